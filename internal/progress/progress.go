@@ -39,12 +39,12 @@ type Task struct {
 // The caller must call Done, and before it prints anything else. Pass the
 // command's standard error: standard output is for results.
 func Start(stderr io.Writer, label string, total int64) *Task {
-	return start(stderr, isTerminal(stderr), label, total, humanize.Comma)
+	return start(stderr, IsTerminal(stderr), label, total, humanize.Comma)
 }
 
 // StartBytes is Start for a task that is measured in bytes.
 func StartBytes(stderr io.Writer, label string, total int64) *Task {
-	return start(stderr, isTerminal(stderr), label, total, func(n int64) string { return humanize.Bytes(uint64(n)) })
+	return start(stderr, IsTerminal(stderr), label, total, func(n int64) string { return humanize.Bytes(uint64(n)) })
 }
 
 func start(w io.Writer, terminal bool, label string, total int64, format func(int64) string) *Task {
@@ -118,7 +118,8 @@ func (t *Task) line() string {
 	return fmt.Sprintf("%s: %v", t.label, elapsed)
 }
 
-func isTerminal(w io.Writer) bool {
+// IsTerminal reports whether w is a terminal, or another character device.
+func IsTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	if !ok {
 		return false
