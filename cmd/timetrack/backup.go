@@ -2,16 +2,14 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/collector/store"
+	"github.com/timetrack/timetrack/internal/progress"
 )
 
 type backupCommand struct {
@@ -24,7 +22,9 @@ func (c backupCommand) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
-	if err := showingProgress(term, "copying", func() error { return store.Backup(ctx, cfg.Data, c.File) }); err != nil {
+	task := progress.StartBytes(term.Err, "copying", 0)
+	err = store.Backup(ctx, cfg.Data, c.File, task.Set)
+	if task.Done(); err != nil {
 		return err
 	}
 	info, err := os.Stat(c.File)
@@ -45,41 +45,17 @@ func (c restoreCommand) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
-	if err := showingProgress(term, "checking and copying", func() error { return store.Restore(ctx, c.File, cfg.Data) }); err != nil {
+	task := progress.StartBytes(term.Err, "checking, then copying", 0)
+	err = store.Restore(ctx, c.File, cfg.Data, task.Set)
+	if task.Done(); err != nil {
 		return err
 	}
 	fmt.Fprintf(term.Out, "Restored %s into %s.\n", c.File, cfg.Data)
 	return nil
 }
 
-// readCopy queries a copy of a data directory. Opening the original would lock out its collector, and would delete
+// readCopy queries a snapshot of a data directory. Opening it would lock out its collector, and would delete
 // whatever these options keep less long than the collector's own.
-func readCopy(ctx context.Context, dataDir string, options store.Options, read func(*query.Querier) error) (err error) {
-	dir, err := os.MkdirTemp("", "timetrack-copy-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := store.Backup(ctx, dataDir, filepath.Join(dir, store.FileName)); err != nil {
-		return err
-	}
-	copied, err := store.Open(dir, options)
-	if err != nil {
-		return err
-	}
-	return errors.Join(read(query.New(copied)), copied.Close())
-}
-
-// showingProgress says every few seconds that work goes on. SQLite does not tell how far it has come.
-func showingProgress(term *console, activity string, work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	for began := time.Now(); ; {
-		select {
-		case err := <-done:
-			return err
-		case <-time.After(5 * time.Second):
-			fmt.Fprintf(term.Err, "still %s, %v so far\n", activity, time.Since(began).Round(time.Second))
-		}
-	}
+func readCopy(ctx context.Context, dataDir string, options store.Options, read func(*query.Querier) error) error {
+	return store.ReadSnapshot(ctx, dataDir, options, func(s *store.Store) error { return read(query.New(s)) })
 }

@@ -11,11 +11,12 @@ import (
 	"github.com/timetrack/timetrack/collector"
 	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/collector/store"
+	"github.com/timetrack/timetrack/internal/progress"
 )
 
 type reportCommand struct {
 	clientFlags
-	Data string `placeholder:"DIR" help:"Read a copy of this data directory, instead of asking a collector."`
+	Data string `placeholder:"DIR" help:"Read this data directory, instead of asking a collector."`
 	scopeFlags
 	Release  string `name:"service-version" placeholder:"VERSION" help:"Only this version of the service (default: all)."`
 	Function string `placeholder:"NAME" help:"Show the callers and callees of this function or backend operation."`
@@ -24,7 +25,7 @@ type reportCommand struct {
 }
 
 func (c reportCommand) Run(ctx context.Context, term *console) error {
-	if c.Format == "pprof" && c.Output == "" && isTerminal(term.Out) {
+	if c.Format == "pprof" && c.Output == "" && progress.IsTerminal(term.Out) {
 		return errors.New("a profile is binary; write it with --output calls.pprof, then run `go tool pprof calls.pprof`")
 	}
 	params := c.values()
@@ -38,13 +39,15 @@ func (c reportCommand) Run(ctx context.Context, term *console) error {
 		read = c.fromDirectory
 	}
 	var report bytes.Buffer // Read whole, so that a failure leaves an earlier file as it was.
-	if err := showingProgress(term, "reading", func() error { return read(ctx, &report, params) }); err != nil {
+	task := progress.StartBytes(term.Err, "reading the report", 0)
+	err := read(ctx, io.MultiWriter(&report, task), params)
+	if task.Done(); err != nil {
 		return err
 	}
 	if c.Output != "" {
 		return os.WriteFile(c.Output, report.Bytes(), 0o666)
 	}
-	_, err := report.WriteTo(term.Out)
+	_, err = report.WriteTo(term.Out)
 	return err
 }
 
@@ -60,13 +63,4 @@ func (c reportCommand) fromCollector(ctx context.Context, w io.Writer, params ur
 
 func (c reportCommand) fromDirectory(ctx context.Context, w io.Writer, params url.Values) error {
 	return readCopy(ctx, c.Data, store.Options{}, func(q *query.Querier) error { return collector.WriteReport(ctx, w, q, params) })
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }

@@ -21,7 +21,9 @@ type Select struct {
 	// ByVersion keeps versions apart. Like Scope.Version and the kind Instance, it reaches only as far back as the
 	// quarter-hour tier.
 	ByVersion bool
-	Match     func(ID) bool // Nil matches everything.
+	// NoHistograms makes a query cheaper that needs no percentiles. The histograms in its answer are of no use.
+	NoHistograms bool
+	Match        func(ID) bool // Nil matches everything.
 	// Rename, if set, gives the ID under which a matching series counts. Series with the same new ID are merged.
 	Rename func(ID) ID
 }
@@ -60,7 +62,7 @@ func (s Select) kinds() []timing.Kind {
 
 func (s Select) filter() store.Filter {
 	filter := s.Scope.filter()
-	filter.Kinds, filter.Name = s.kinds(), s.Name
+	filter.Kinds, filter.Name, filter.NoHistograms = s.kinds(), s.Name, s.NoHistograms
 	return filter
 }
 

@@ -66,7 +66,9 @@ func (q *Querier) Report(ctx context.Context, scope Scope) (*timing.Report, erro
 	if err != nil {
 		return nil, err
 	}
-	examples, err := q.Examples(ctx, scope, "")
+	stuck := q.exampleFilter(scope)
+	stuck.Reasons = []timing.Reason{timing.Stuck}
+	examples, err := q.engine.Examples(ctx, stuck)
 	if err != nil {
 		return nil, err
 	}

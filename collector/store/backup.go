@@ -9,27 +9,26 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 )
 
-// Backup writes a consistent copy of the running store to a new file. It holds every push that
-// was acknowledged before the call. Pushes and queries go on meanwhile.
-func (s *Store) Backup(ctx context.Context, path string) error {
-	return copyDatabase(ctx, s.db.reader, path)
-}
+// A Progress is told now and then how many bytes of a long task are done, and of how many. It may be nil.
+type Progress func(done, total int64)
 
-// Backup is Store.Backup for a data directory, whether or not a collector is running on it.
-func Backup(ctx context.Context, dir, path string) error {
-	db, err := openChecked(filepath.Join(dir, FileName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s is not a collector's data directory: %w", dir, err)
-	} else if err != nil {
+// Backup writes a consistent copy of a data directory to a new file, whether or not a collector is running on it.
+// The copy holds every push that was acknowledged before the call. Pushes and queries go on meanwhile.
+func Backup(ctx context.Context, dir, path string, progress Progress) error {
+	db, err := openForReading(dir)
+	if err != nil {
 		return err
 	}
-	return errors.Join(copyDatabase(ctx, db, path), db.Close())
+	return errors.Join(copyDatabase(ctx, db.reader, path, progress), db.reader.Close())
 }
 
-// Restore checks a backup and makes it the database of dir, which must not have one yet.
-func Restore(ctx context.Context, path, dir string) (err error) {
+// Restore checks a backup and makes it the database of dir, which must not have one yet. Progress is about the
+// copy, which follows the check.
+func Restore(ctx context.Context, path, dir string, progress Progress) (err error) {
 	db, err := openChecked(path)
 	if errors.Is(err, ErrDamaged) { // Its advice, to restore a backup, is no help here.
 		return fmt.Errorf("%s is not a TimeTrack backup, or %w", path, ErrDamaged)
@@ -52,10 +51,10 @@ func Restore(ctx context.Context, path, dir string) (err error) {
 	if err := requireAbsent(target + "-wal"); err != nil {
 		return err
 	}
-	return copyDatabase(ctx, db, target)
+	return copyDatabase(ctx, db, target, progress)
 }
 
-func copyDatabase(ctx context.Context, db *sql.DB, path string) error {
+func copyDatabase(ctx context.Context, db *sql.DB, path string, progress Progress) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -66,10 +65,40 @@ func copyDatabase(ctx context.Context, db *sql.DB, path string) error {
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("the folder must exist: %w", err)
 	}
+	var size int64
+	err = db.QueryRowContext(ctx, "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size").Scan(&size)
+	if err != nil {
+		return explain(err)
+	}
 	return replaceFile(path, func(temporary string) error {
+		if progress != nil {
+			defer watchGrowth(temporary, size, progress)()
+		}
 		_, err := db.ExecContext(ctx, "VACUUM INTO ?", temporary)
 		return explain(err)
 	})
+}
+
+// watchGrowth reports the size of a file until stop returns, since SQLite does not tell how far it has come.
+func watchGrowth(path string, total int64, progress Progress) (stop func()) {
+	stopped := make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for last := false; !last; {
+			select {
+			case <-stopped:
+				last = true
+			case <-time.After(100 * time.Millisecond):
+			}
+			if info, err := os.Stat(path); err == nil {
+				progress(min(info.Size(), total), total)
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		watching.Wait()
+	}
 }
 
 func requireAbsent(path string) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 
 	"github.com/timetrack/timetrack/tracker/timing"
 )
@@ -55,6 +56,13 @@ type entryKey struct {
 	sampling timing.Sampling
 }
 
+func (k *entryKey) compare(other *entryKey) int {
+	if k.Name != other.Name && k.Kind == other.Kind { // Nearly always, and cmp.Or would go on to compare all the rest.
+		return strings.Compare(k.Name, other.Name)
+	}
+	return cmp.Or(k.Compare(other.Key), cmp.Compare(k.version, other.version), cmp.Compare(k.sampling, other.sampling))
+}
+
 type entry struct {
 	entryKey
 	value
@@ -93,9 +101,7 @@ func cutBlocks(group blockID, kind timing.Kind, entries []entry) []block {
 
 // encodeBlock writes three sections, each in the order of the entries, and a checksum.
 func encodeBlock(id blockID, kind timing.Kind, entries []*entry) []byte {
-	slices.SortFunc(entries, func(a, b *entry) int {
-		return cmp.Or(a.Compare(b.Key), cmp.Compare(a.version, b.version), cmp.Compare(a.sampling, b.sampling))
-	})
+	slices.SortFunc(entries, func(a, b *entry) int { return a.compare(&b.entryKey) })
 	p := packers.Get().(*packer)
 	defer packers.Put(p)
 	p.names, p.figures, p.buckets = p.names[:0], p.figures[:0], p.buckets[:0]
@@ -140,28 +146,41 @@ func missingBlocks(during interval, found, listed int) error {
 		ErrDamaged, listed, unixTime(during.start).Format(damageTime), unixTime(during.end).Format(damageTime), found, damageAdvice)
 }
 
-// readKeys decodes the names of a block.
-func (p *packer) readKeys(id blockID, section []byte) (keys []entryKey, err error) {
+// readNames calls visit with each encoded entryKey of a block, and with the Name in it. Both are valid during the call.
+func (p *packer) readNames(id blockID, section []byte, visit func(encoded, name []byte) error) (err error) {
 	if p.names, err = p.unpack(p.names, section); err != nil {
-		return nil, damagedBlock(id, err)
+		return damagedBlock(id, err)
 	}
-	for rest := p.names; len(rest) > 0; {
-		var key entryKey
-		if key.Key, rest, err = timing.DecodeKey(rest); err != nil || len(rest) == 0 {
-			return nil, damagedBlock(id, "a name is malformed")
+	for start := p.names; len(start) > 0; {
+		name, rest, _ := cutBytes(start[1:]) // After the kind.
+		for range 3 {
+			_, rest, _ = cutBytes(rest)
 		}
-		key.sampling = timing.Sampling(rest[0])
-		var version []byte
-		version, rest, _ = cutBytes(rest[1:])
-		key.version = string(version)
-		keys = append(keys, key)
+		_, rest, ok := cutBytes(rest[min(len(rest), 1):]) // After the sampling.
+		if !ok {
+			return damagedBlock(id, "a name is malformed")
+		}
+		if err := visit(start[:len(start)-len(rest)], name); err != nil {
+			return err
+		}
+		start = rest
 	}
-	return keys, nil
+	return nil
+}
+
+func decodeEntryKey(id blockID, encoded []byte) (entryKey, error) {
+	key, rest, err := timing.DecodeKey(encoded)
+	if err != nil || len(rest) == 0 {
+		return entryKey{}, damagedBlock(id, "a name is malformed")
+	}
+	version, _, _ := cutBytes(rest[1:])
+	return entryKey{key, string(version), timing.Sampling(rest[0])}, nil
 }
 
 // readValues calls visit with each of a block's count values, which are valid until p is used again.
+// If parts has no buckets, the durations in them count as zeros.
 func (p *packer) readValues(id blockID, parts sections, count int, visit func(i int, v value) error) (err error) {
-	if p.figures, err = p.unpack(p.figures, parts.figures); err == nil {
+	if p.figures, err = p.unpack(p.figures, parts.figures); err == nil && parts.buckets != nil {
 		p.buckets, err = p.unpack(p.buckets, parts.buckets)
 	}
 	if err != nil {
@@ -170,10 +189,11 @@ func (p *packer) readValues(id blockID, parts sections, count int, visit func(i 
 	figures, buckets := p.figures, p.buckets
 	for i := range count {
 		var v value
-		var hasFigures, hasBuckets bool
-		v.figures, figures, hasFigures = cutBytes(figures)
-		v.buckets, buckets, hasBuckets = cutBytes(buckets)
-		if !hasFigures || !hasBuckets {
+		var ok bool
+		if v.figures, figures, ok = cutBytes(figures); ok && parts.buckets != nil {
+			v.buckets, buckets, ok = cutBytes(buckets)
+		}
+		if !ok {
 			return damagedBlock(id, "it has fewer values than names")
 		}
 		if err := visit(i, v); err != nil {
@@ -191,13 +211,17 @@ func decodeBlock(id blockID, data []byte) ([]entry, error) {
 	}
 	p := packers.Get().(*packer)
 	defer packers.Put(p)
-	keys, err := p.readKeys(id, parts.names)
+	var entries []entry
+	err = p.readNames(id, parts.names, func(encoded, _ []byte) error {
+		key, err := decodeEntryKey(id, encoded)
+		entries = append(entries, entry{entryKey: key})
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	entries := make([]entry, len(keys))
-	err = p.readValues(id, parts, len(keys), func(i int, v value) error {
-		entries[i] = entry{keys[i], v.clone()}
+	err = p.readValues(id, parts, len(entries), func(i int, v value) error {
+		entries[i].value = v.clone()
 		return nil
 	})
 	return entries, err

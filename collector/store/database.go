@@ -35,6 +35,7 @@ var schema string
 type database struct {
 	path           string
 	writer, reader *sql.DB
+	snapshot       *sql.Tx      // If set, it serves every read, and there is no writer.
 	draining       sync.RWMutex // Held briefly to keep new readers out. Readers only pass through it.
 }
 
@@ -59,6 +60,16 @@ func openDatabase(path string) (*database, error) {
 		return nil, errors.Join(explain(err), db.close())
 	}
 	return db, nil
+}
+
+// openForReading opens the database of a data directory without a writer, and without taking its lock.
+func openForReading(dir string) (*database, error) {
+	path := filepath.Join(dir, FileName)
+	reader, err := openChecked(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is not a collector's data directory: %w", dir, err)
+	}
+	return &database{path: path, reader: reader}, err
 }
 
 // createDatabase builds the file under another name, so that an empty one is always a sign of damage.
@@ -92,11 +103,11 @@ func replaceFile(path string, write func(temporary string) error) (err error) {
 }
 
 // openChecked opens a database for reading, and refuses one that this release cannot read.
-func openChecked(path string, pragmas ...string) (*sql.DB, error) {
+func openChecked(path string) (*sql.DB, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	db, err := connect(path, pragmas...)
+	db, err := connect(path)
 	if err != nil {
 		return nil, err
 	}
@@ -131,11 +142,17 @@ func (db *database) close() error { return errors.Join(db.reader.Close(), db.wri
 
 // update runs do in a transaction that is durable when it returns nil.
 func (db *database) update(ctx context.Context, do func(*sql.Tx) error) error {
+	if db.snapshot != nil {
+		return errors.New("a snapshot of the store cannot be changed")
+	}
 	return transact(ctx, db.writer, do)
 }
 
 // view runs do on one snapshot of the database.
 func (db *database) view(ctx context.Context, do func(*sql.Tx) error) error {
+	if db.snapshot != nil {
+		return explain(do(db.snapshot))
+	}
 	db.draining.RLock()
 	db.draining.RUnlock() //nolint:staticcheck // Holding it would make a reader within a reader wait for ever.
 	return transact(ctx, db.reader, do)
@@ -144,7 +161,7 @@ func (db *database) view(ctx context.Context, do func(*sql.Tx) error) error {
 // trimLog empties the write-ahead log once it is over a size. SQLite does that by itself only at moments with no
 // reader, which a busy collector may never have.
 func (db *database) trimLog(ctx context.Context, limit int64) error {
-	if info, err := os.Stat(db.path + "-wal"); err != nil || info.Size() <= limit {
+	if info, err := os.Stat(db.path + "-wal"); err != nil || info.Size() <= limit || db.snapshot != nil {
 		return nil
 	}
 	db.draining.Lock()

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -46,11 +48,45 @@ func TestDiskCapTakesTheOldestFineDataFirst(t *testing.T) {
 	// The cut outlasts a clock that is set back to before it, and then set right.
 	cut := b.Tiers()[0].Oldest
 	justBefore := query.Scope{From: cut.Add(-10 * time.Second), To: cut}
-	b.Advance(-time.Hour)
-	b.Push(1, 1, b.Window(0, 7))
-	b.Always(func() { b.Expect(7, b.Last(10*time.Second), timing.Route, "") })
-	b.Advance(time.Hour)
-	b.Always(func() { b.Expect(6*100*100, justBefore, timing.Route, "") })
+	for i, back := range []time.Duration{time.Hour, 3 * time.Hour, 30 * day, 500 * day} {
+		b.Advance(-back)
+		b.Push(1, uint64(i), b.Window(0, 7))
+		b.Always(func() { b.Expect(7, b.Last(10*time.Second), timing.Route, "") })
+		b.Advance(back)
+		b.Always(func() { b.Expect(6*100*100, justBefore, timing.Route, "") })
+	}
+}
+
+// Whatever the clock does, an answer has all that was ever filed under the time that it covers.
+func TestTiersAgreeWhenTheClockJumps(t *testing.T) {
+	b := newBench(t, store.Options{Location: time.UTC, Retention: store.Retention{Finest: time.Hour, Minutes: 5 * time.Hour, QuarterHours: 2 * day}})
+	random := rand.New(rand.NewPCG(1, 2))
+	var ends []time.Time
+	for round := range 120 {
+		step := []time.Duration{time.Minute, 20 * time.Minute, 3 * time.Hour, 2 * day}[random.IntN(4)]
+		b.Advance(time.Duration(random.IntN(5)-2) * step)
+		b.Push(0, 0, b.Window(0, 1))
+		ends = append(ends, b.Now())
+		if b.Flush(); round%30 == 0 {
+			b.Reopen()
+		}
+		for _, length := range []time.Duration{10 * time.Second, 50 * time.Minute, 4 * time.Hour, day} {
+			totals, err := b.Totals(t.Context(), query.Select{Scope: b.Last(length), Kind: timing.Route})
+			b.Must(err)
+			var got, want uint64
+			for _, row := range totals.Rows {
+				got += row.Count
+			}
+			for _, end := range ends {
+				if end.After(totals.Covered.From) && !end.After(totals.Covered.To) {
+					want++
+				}
+			}
+			if got != want {
+				t.Fatalf("in round %d at %v, %v has %d requests, want %d", round, b.Now(), totals.Covered, got, want)
+			}
+		}
+	}
 }
 
 func TestFullDiskRefusesAndRecovers(t *testing.T) {
@@ -172,8 +208,8 @@ func TestDamagedBlockIsNamedAndNeverRead(t *testing.T) {
 		t.Errorf("reading gave %v", err)
 	}
 	backup := filepath.Join(t.TempDir(), "backup.db")
-	b.Must(b.store().Backup(t.Context(), backup))
-	if err := store.Restore(t.Context(), backup, t.TempDir()); !errors.Is(err, store.ErrDamaged) {
+	b.Must(store.Backup(t.Context(), b.Dir, backup, nil))
+	if err := store.Restore(t.Context(), backup, t.TempDir(), nil); !errors.Is(err, store.ErrDamaged) {
 		t.Errorf("restoring gave %v", err)
 	}
 	b.Push(1, 2, b.Window(0, 2))
@@ -289,25 +325,51 @@ func TestBackupOfARunningStoreRestores(t *testing.T) {
 	release := b.store().HoldFlushes()
 	b.Push(1, 2, b.Window(0, 10))
 	backup := filepath.Join(t.TempDir(), "it's 100% a #backup?.db")
-	err := store.Backup(t.Context(), b.Dir, backup)
+	var copied, size int64
+	err := store.Backup(t.Context(), b.Dir, backup, func(done, total int64) { copied, size = done, total })
 	release()
-	b.Must(err)
+	if b.Must(err); copied < size/2 || size == 0 {
+		t.Errorf("the last progress was %d of %d bytes", copied, size)
+	}
 	b.Push(1, 3, b.Window(0, 100))
-	if err := b.store().Backup(t.Context(), backup); !errors.Is(err, os.ErrExist) {
+	if err := store.Backup(t.Context(), b.Dir, backup, nil); !errors.Is(err, os.ErrExist) {
 		t.Errorf("a backup onto another gave %v", err)
 	}
-	if err := store.Restore(t.Context(), backup, b.Dir); !errors.Is(err, store.ErrLocked) {
+	if err := store.Restore(t.Context(), backup, b.Dir, nil); !errors.Is(err, store.ErrLocked) {
 		t.Errorf("a restore under a running collector gave %v", err)
 	}
 	b.Must(b.Engine.Close())
-	if err := store.Restore(t.Context(), backup, b.Dir); !errors.Is(err, os.ErrExist) {
+	if err := store.Restore(t.Context(), backup, b.Dir, nil); !errors.Is(err, os.ErrExist) {
 		t.Errorf("a restore onto a database gave %v", err)
 	}
 	b.Dir = filepath.Join(t.TempDir(), "new data")
-	b.Must(store.Restore(t.Context(), backup, b.Dir))
+	b.Must(store.Restore(t.Context(), backup, b.Dir, nil))
 	b.Reopen()
 	b.Push(1, 2, b.Window(0, 10))
 	b.Expect(11, b.Last(time.Hour), timing.Route, "")
+}
+
+func TestSnapshotOfARunningStoreStandsStill(t *testing.T) {
+	b := newBench(t, store.Options{})
+	b.Push(1, 1, b.Window(0, 1))
+	b.Flush()
+	release := sync.OnceFunc(b.store().HoldFlushes())
+	defer release()
+	b.Push(1, 2, b.Window(0, 10))
+	b.Must(store.ReadSnapshot(t.Context(), b.Dir, b.Options, func(s *store.Store) error {
+		release()
+		b.Push(1, 3, b.Window(0, 100))
+		b.Flush()
+		if s.Push(t.Context(), &timing.Push{}) == nil || s.Flush(t.Context()) == nil {
+			t.Error("the snapshot took a write")
+		}
+		totals, err := query.New(s).Totals(t.Context(), query.Select{Kind: timing.Route})
+		if len(totals.Rows) != 1 || totals.Rows[0].Count != 11 {
+			t.Errorf("the snapshot has %v, want 11 requests", totals.Rows)
+		}
+		return err
+	}))
+	b.Expect(111, b.Last(time.Hour), timing.Route, "")
 }
 
 func (b bench) withExample(ago, took time.Duration, service string, spans int) *timing.Window {

@@ -56,7 +56,7 @@ func writeExamples(tx *sql.Tx, stream int64, examples map[exampleKey]*Example) (
 	for key, e := range examples {
 		data := e.Append(nil)
 		// The size includes the other columns and the indexes.
-		size := len(data) + 2*len(e.Route) + 2*len(e.TraceID) + len(e.Version) + len(e.Host) + 80
+		size := len(data) + 2*len(e.Route) + 2*len(e.TraceID) + len(e.Version) + len(e.Host) + 110
 		if _, err := upsert.Exec(stream, key.route, key.reason, key.minute, e.filed, int64(e.Duration), e.Version, e.Host, e.TraceID, size, data); err != nil {
 			return err
 		}
@@ -68,13 +68,17 @@ func writeExamples(tx *sql.Tx, stream int64, examples map[exampleKey]*Example) (
 type ExampleFilter struct {
 	Filter
 	Range
-	TraceID string // Empty for any.
-	Limit   int    // The most examples for each reason. The longest come first.
+	TraceID string          // Empty for any.
+	Reasons []timing.Reason // Empty for all.
+	Limit   int             // The most examples for each reason. The longest come first.
 }
 
 // Examples returns example requests, the longest first.
 func (s *Store) Examples(ctx context.Context, f ExampleFilter) ([]Example, error) {
 	during := interval{f.From.Unix(), slotEnd(ceilSecond(f.To))}
+	if len(f.Reasons) == 0 {
+		f.Reasons = []timing.Reason{timing.Slowest, timing.Failure, timing.Stuck}
+	}
 	type place struct {
 		streamKey
 		exampleKey
@@ -92,7 +96,7 @@ func (s *Store) Examples(ctx context.Context, f ExampleFilter) ([]Example, error
 				continue
 			}
 			for _, e := range stream.examples {
-				if during.start < e.filed && e.filed <= during.end && f.matchesVersion(e.Version) &&
+				if during.start < e.filed && e.filed <= during.end && f.matchesVersion(e.Version) && slices.Contains(f.Reasons, e.Reason) &&
 					(f.Name == "" || f.Name == e.Route) && (f.TraceID == "" || f.TraceID == e.TraceID) {
 					offer(*e)
 				}
@@ -115,36 +119,45 @@ func LongestExamples(examples []Example, limit int) []Example {
 }
 
 func readExamples(tx *sql.Tx, f ExampleFilter, during interval, visit func(Example)) error {
-	// Plain comparisons, where they apply, let SQLite use its indexes.
-	from, narrow := "streams s CROSS JOIN examples e", ""
+	// Only the comparisons that apply are made, so that an index alone can rank the examples of a whole service.
+	from, narrow := "streams s CROSS JOIN examples e INDEXED BY examples_by_reason", ""
+	if f.Version != "" {
+		narrow += " AND version = ?3"
+	}
 	if f.Name != "" {
-		narrow += " AND route = ?6"
+		from, narrow = "streams s CROSS JOIN examples e INDEXED BY sqlite_autoindex_examples_1", narrow+" AND route = ?6"
 	}
 	if f.TraceID != "" {
-		from, narrow = "examples e CROSS JOIN streams s", narrow+" AND trace = ?7 AND trace != ''"
+		from, narrow = "examples e INDEXED BY examples_by_trace CROSS JOIN streams s", narrow+" AND trace = ?7 AND trace != ''"
 	}
 	query := `SELECT service, environment, version, host, filed, data FROM (
-		SELECT service, environment, e.id, row_number() OVER (PARTITION BY reason ORDER BY duration_ns DESC) AS rank
-		FROM ` + from + ` ON e.stream = s.id
-		WHERE ?1 IN ('', service) AND ?2 IN ('', environment) AND ?3 IN ('', version)
+		SELECT e.id FROM ` + from + ` ON e.stream = s.id
+		WHERE ?1 IN ('', service) AND ?2 IN ('', environment) AND reason = ?8
 		AND minute BETWEEN ?4 / 60 AND ?5 / 60 AND filed > ?4 AND filed <= ?5` + narrow + `
-	) CROSS JOIN examples USING (id) WHERE rank <= ?8`
+		ORDER BY duration_ns DESC LIMIT ?9
+	) longest CROSS JOIN examples e ON e.id = longest.id CROSS JOIN streams s ON s.id = e.stream`
 	var e Example
 	var data sql.RawBytes
-	args := []any{f.Service, f.Environment, f.Version, during.start, during.end, f.Name, f.TraceID, f.Limit}
-	return eachRow(tx, query, args, []any{&e.Service, &e.Environment, &e.Version, &e.Host, &e.filed, &data}, func() (err error) {
-		if e.Example, err = timing.DecodeExample(data); err != nil {
-			return fmt.Errorf("%w: an example of %s: %w", ErrDamaged, e.Service, err)
+	for _, reason := range f.Reasons {
+		args := []any{f.Service, f.Environment, f.Version, during.start, during.end, f.Name, f.TraceID, reason, max(f.Limit, 0)}
+		err := eachRow(tx, query, args, []any{&e.Service, &e.Environment, &e.Version, &e.Host, &e.filed, &data}, func() (err error) {
+			if e.Example, err = timing.DecodeExample(data); err != nil {
+				return fmt.Errorf("%w: an example of %s: %w", ErrDamaged, e.Service, err)
+			}
+			visit(e)
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		visit(e)
-		return nil
-	})
+	}
+	return nil
 }
 
 // thinExamples keeps fewer examples as they age, and none past the quarter-hour tier.
 func (s *Store) thinExamples(ctx context.Context, now time.Time) error {
 	const streamExamples = "FROM streams s CROSS JOIN examples e ON e.stream = s.id"
-	if err := s.deleteInBatches(ctx, "examples", "SELECT e.id "+streamExamples+" WHERE minute < ?", s.pruned[QuarterTier]/60); err != nil {
+	if err := s.deleteInBatches(ctx, "examples", "SELECT e.id "+streamExamples+" WHERE minute < ?", s.cuts.until[QuarterTier]/60); err != nil {
 		return err
 	}
 	for _, rule := range thinning {

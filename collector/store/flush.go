@@ -150,6 +150,9 @@ func (s *Store) write(ctx context.Context, h *head, also func(*sql.Tx) error) er
 		return err
 	}
 	now := s.readClock()
+	if err := s.reviewCuts(ctx, now); err != nil {
+		return err
+	}
 	grid := s.gridAt(now.Add(-expiryLag), s.expiry.lag())
 	var groups []blockGroup
 	if err := s.db.view(ctx, func(tx *sql.Tx) (err error) {
@@ -158,7 +161,7 @@ func (s *Store) write(ctx context.Context, h *head, also func(*sql.Tx) error) er
 	}); err != nil {
 		return err
 	}
-	s.setPruned(grid.oldest)
+	s.setCuts(cuts{grid.oldest, s.cuts.suspended})
 	return s.db.update(ctx, func(tx *sql.Tx) error {
 		// The journal goes first, so that on a full disk the blocks can have its pages.
 		if err := also(tx); err != nil {
@@ -182,6 +185,6 @@ func (s *Store) write(ctx context.Context, h *head, also func(*sql.Tx) error) er
 		if err := s.expiry.save(tx); err != nil {
 			return err
 		}
-		return writePruned(tx, grid.oldest)
+		return s.cuts.write(tx)
 	})
 }

@@ -61,7 +61,7 @@ func (b bench) writeSample() {
 	defer b.store().HoldFlushes()()
 	b.Push(2, 2, b.withExample(0, time.Millisecond, "index", 2)) // It stays in the journal.
 	backup := filepath.Join(b.TempDir(), "backup.db")
-	b.Must(b.store().Backup(b.Context(), backup))
+	b.Must(store.Backup(b.Context(), b.Dir, backup, nil))
 	data, err := os.ReadFile(backup)
 	b.Must(err)
 	file, err := os.OpenFile(samplePath(store.FormatVersion), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)

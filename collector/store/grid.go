@@ -51,19 +51,15 @@ type Grid struct {
 	now    int64
 }
 
-// maxCutAhead is how many seconds a tier's cut may lie ahead of a clock that was set back, and still hold. Until the
-// clock reaches it, the coarser tier answers. A cut further ahead is given up, or live alerts would lack detail for long.
-const maxCutAhead = int64((maxClockStep + expiryLag) / time.Second)
-
-func newGrid(c calendar, keep [tierCount]time.Duration, extra time.Duration, pruned [tierCount]int64, now time.Time) Grid {
+func newGrid(c calendar, keep [tierCount]time.Duration, extra time.Duration, cuts [tierCount]int64, now time.Time) Grid {
 	g := Grid{calendar: c, keep: keep, tiers: tierCount, now: now.Unix()}
 	for tier := DayTier; tier >= FinestTier; tier-- {
 		coarser := min(tier+1, DayTier)
 		oldest := g.SlotAfter(coarser, max(now.Add(-extra).Add(-keep[tier]).Unix(), 0)).Start
-		if ahead := pruned[tier] - g.now; ahead > maxCutAhead || ahead > 0 && tier == DayTier { // The clock has been set back.
+		if tier == DayTier && cuts[tier] > g.now { // The clock has been set back to before all that is kept.
 			oldest = g.SlotAfter(coarser, g.now).Start
 		} else {
-			oldest = max(oldest, g.SlotAfter(coarser, pruned[tier]-1).End)
+			oldest = max(oldest, g.SlotAfter(coarser, cuts[tier]-1).End)
 		}
 		g.oldest[tier] = max(oldest, g.oldest[coarser])
 	}

@@ -19,28 +19,6 @@ const (
 // protected is the part of each tier that the disk cap leaves alone, because live alerts and the daily mail read it.
 var protected = [tierCount]time.Duration{15 * time.Minute, 2 * time.Hour, 2 * day, 2 * day}
 
-func readPruned(tx *sql.Tx) (pruned [tierCount]int64, err error) {
-	var tier int
-	var until int64
-	err = eachRow(tx, "SELECT tier, until FROM pruned WHERE tier BETWEEN 0 AND ?", []any{DayTier}, []any{&tier, &until}, func() error {
-		pruned[tier] = until
-		return nil
-	})
-	return pruned, err
-}
-
-func writePruned(tx *sql.Tx, pruned [tierCount]int64) error {
-	_, err := tx.Exec("REPLACE INTO pruned VALUES (0, ?), (1, ?), (2, ?), (3, ?)", pruned[0], pruned[1], pruned[2], pruned[3])
-	return err
-}
-
-// setPruned comes before the same change on disk, so that new queries already plan around it.
-func (s *Store) setPruned(pruned [tierCount]int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pruned = pruned
-}
-
 // tidy removes what has expired, and what exceeds the caps on disk use. The caller holds s.flushMu.
 func (s *Store) tidy(ctx context.Context) error {
 	wall := s.readClock()
@@ -49,7 +27,7 @@ func (s *Store) tidy(ctx context.Context) error {
 	s.gate.sweep(wall.Unix())
 	s.mu.Unlock()
 	if now.Sub(s.lastTidied).Abs() >= tidyInterval {
-		if err := s.deletePruned(ctx); err != nil {
+		if err := s.deleteCut(ctx); err != nil {
 			return err
 		}
 		if err := s.db.update(ctx, func(tx *sql.Tx) error { return s.expireRecords(tx, now) }); err != nil {
@@ -66,8 +44,8 @@ func (s *Store) tidy(ctx context.Context) error {
 	return s.capDisk(ctx, wall)
 }
 
-func (s *Store) deletePruned(ctx context.Context) error {
-	for tier, until := range s.pruned {
+func (s *Store) deleteCut(ctx context.Context) error {
+	for tier, until := range s.cuts.until {
 		for _, table := range []string{"unsent", "blocks"} {
 			err := s.deleteInBatches(ctx, table, "SELECT id FROM "+table+" WHERE id >= ? AND id < ?", slotID(tier, 0), slotID(tier, until+tierSeconds[FinestTier]))
 			if err != nil {
@@ -82,7 +60,7 @@ func (s *Store) deletePruned(ctx context.Context) error {
 func (s *Store) deleteInBatches(ctx context.Context, table, selectIDs string, args ...any) error {
 	for deleted := int64(deleteBatch); deleted == deleteBatch; {
 		err := s.db.update(ctx, func(tx *sql.Tx) error {
-			if err := writePruned(tx, s.pruned); err != nil {
+			if err := s.cuts.write(tx); err != nil {
 				return err
 			}
 			result, err := tx.Exec(fmt.Sprintf("DELETE FROM %s WHERE id IN (%s LIMIT %d)", table, selectIDs, deleteBatch), args...)
@@ -107,7 +85,7 @@ func (s *Store) expireRecords(tx *sql.Tx, now time.Time) error {
 		DELETE FROM examples WHERE stream IN (SELECT id FROM streams WHERE until <= ?1);
 		DELETE FROM streams WHERE id > 0 AND until <= ?1;
 		DELETE FROM senders WHERE last_ns < ?2 AND (goodbye OR last_ns < ?3)`,
-		s.pruned[DayTier], now.Add(-goodbyeKeep).UnixNano(), now.Add(-senderKeep).UnixNano(), now.Add(-FingerprintKeep).Unix())
+		s.cuts.until[DayTier], now.Add(-goodbyeKeep).UnixNano(), now.Add(-senderKeep).UnixNano(), now.Add(-FingerprintKeep).Unix())
 	return err
 }
 
@@ -135,16 +113,16 @@ func (s *Store) capDisk(ctx context.Context, now time.Time) error {
 			tier++
 			continue
 		}
-		pruned := s.pruned
+		cut := s.cuts
 		for finer := range tier + 1 {
-			pruned[finer] = max(pruned[finer], until)
+			cut.until[finer] = max(cut.until[finer], until)
 		}
-		if err := s.db.update(ctx, func(tx *sql.Tx) error { return noteWithheld(tx, pruned) }); err != nil {
+		if err := s.db.update(ctx, func(tx *sql.Tx) error { return noteWithheld(tx, cut.until) }); err != nil {
 			return err
 		}
-		s.setPruned(pruned)
+		s.setCuts(cut)
 		s.monitor.slotsCut.Add(1)
-		if err := s.deletePruned(ctx); err != nil {
+		if err := s.deleteCut(ctx); err != nil {
 			return err
 		}
 	}

@@ -23,7 +23,35 @@ type blockGroup struct {
 type additions struct {
 	slot   Slot
 	kind   timing.Kind
-	series map[entryKey][]*timing.Series
+	series []addition
+}
+
+type addition struct {
+	name   *seriesName
+	series *timing.Series
+}
+
+// A seriesName stands for an entryKey, which is too costly to hash and compare in each tier and slot.
+type seriesName struct {
+	entryKey
+	byTier [tierCount]*seriesName // Nil where the tier does not keep it.
+	rank   int                    // In the order of the keys.
+}
+
+type seriesNames map[entryKey]*seriesName
+
+func (names seriesNames) of(key entryKey) *seriesName {
+	name := names[key]
+	if name == nil {
+		name = &seriesName{entryKey: key}
+		names[key] = name
+		for tier := range tierCount {
+			if label, kept := (Label{Version: key.version, Key: key.Key}).InTier(tier); kept {
+				name.byTier[tier] = names.of(entryKey{label.Key, label.Version, key.sampling})
+			}
+		}
+	}
+	return name
 }
 
 // rollUp merges a head with the stored blocks of every tier that keeps its time. It leaves the head as it is.
@@ -50,37 +78,41 @@ func (s *Store) rollUp(ctx context.Context, tx *sql.Tx, h *head, ids map[streamK
 }
 
 func sortIntoGroups(id int64, streams []*streamHead, grid Grid) map[blockID]*additions {
-	groups := map[blockID]*additions{}
+	groups, names := map[blockID]*additions{}, seriesNames{}
 	for _, stream := range streams {
 		for window, w := range stream.windows {
+			var slots []Slot
 			for tier := range tierCount {
-				slot := grid.SlotAfter(tier, window.end-1)
-				if slot.Start < grid.oldest[tier] {
-					continue
+				if slot := grid.SlotAfter(tier, window.end-1); slot.Start >= grid.oldest[tier] {
+					slots = append(slots, slot)
 				}
-				for key, series := range w.Series {
-					label, kept := Label{Version: window.version, Key: key}.InTier(tier)
-					if !kept {
+			}
+			for key, series := range w.Series {
+				name := names.of(entryKey{key, window.version, window.sampling})
+				for _, slot := range slots {
+					if name.byTier[slot.Tier] == nil {
 						continue
 					}
-					name := entryKey{key, label.Version, window.sampling}
-					group := slotID(tier, slot.End) | groupID(id, key.Kind)
+					group := slotID(slot.Tier, slot.End) | groupID(id, key.Kind)
 					added := groups[group]
 					if added == nil {
-						added = &additions{slot, key.Kind, map[entryKey][]*timing.Series{}}
+						added = &additions{slot: slot, kind: key.Kind}
 						groups[group] = added
 					}
-					added.series[name] = append(added.series[name], series)
+					added.series = append(added.series, addition{name.byTier[slot.Tier], series})
 				}
 			}
 		}
+	}
+	for rank, name := range slices.SortedFunc(maps.Values(names), func(a, b *seriesName) int { return a.compare(&b.entryKey) }) {
+		name.rank = rank
 	}
 	return groups
 }
 
 // readGroup returns the stored entries of a group. A damaged block is given up, or it would stop every flush.
-func (s *Store) readGroup(tx *sql.Tx, group blockID, slot Slot) (map[entryKey]entry, error) {
-	stored := map[entryKey]entry{}
+func (s *Store) readGroup(tx *sql.Tx, group blockID, slot Slot) ([]entry, error) {
+	var stored []entry
 	var id blockID
 	var data sql.RawBytes
 	var found, listed int
@@ -95,9 +127,7 @@ func (s *Store) readGroup(tx *sql.Tx, group blockID, slot Slot) (map[entryKey]en
 			s.monitor.discard(err)
 			return nil
 		}
-		for _, e := range entries {
-			stored[e.entryKey] = e
-		}
+		stored = append(stored, entries...)
 		return nil
 	})
 	if err == nil && found != listed {
@@ -106,17 +136,25 @@ func (s *Store) readGroup(tx *sql.Tx, group blockID, slot Slot) (map[entryKey]en
 	return stored, err
 }
 
-func (s *Store) merge(stored map[entryKey]entry, added *additions) []entry {
+// merge returns the stored entries with the additions.
+func (s *Store) merge(entries []entry, added *additions) []entry {
+	positions := make(map[entryKey]int, len(entries))
+	for i, e := range entries {
+		positions[e.entryKey] = i
+	}
+	slices.SortFunc(added.series, func(a, b addition) int { return a.name.rank - b.name.rank })
 	var sum timing.Series
 	var encoded value
-	for key, parts := range added.series {
+	for rest := added.series; len(rest) > 0; {
 		var err error
+		name := rest[0].name
 		sum.Reset()
-		if old, ok := stored[key]; ok {
-			err = old.mergeInto(&sum)
+		position, stored := positions[name.entryKey]
+		if stored {
+			err = entries[position].mergeInto(&sum)
 		}
-		for _, part := range parts {
-			sum.Merge(part)
+		for ; len(rest) > 0 && rest[0].name == name; rest = rest[1:] {
+			sum.Merge(rest[0].series)
 		}
 		if sum.Tree != nil {
 			sum.Tree.Prune(timing.MaxTreeCalls)
@@ -126,13 +164,16 @@ func (s *Store) merge(stored map[entryKey]entry, added *additions) []entry {
 			sum.Reset()
 			err = encoded.mergeInto(&sum)
 		}
-		if err != nil {
-			s.monitor.discard(fmt.Errorf("the new figures of the %v %q: %w", key.Kind, key.Name, err))
-			continue
+		switch {
+		case err != nil:
+			s.monitor.discard(fmt.Errorf("the new figures of the %v %q: %w", name.Kind, name.Name, err))
+		case stored:
+			entries[position].value = encoded.clone()
+		default:
+			entries = append(entries, entry{name.entryKey, encoded.clone()})
 		}
-		stored[key] = entry{key, encoded.clone()}
 	}
-	return slices.Collect(maps.Values(stored))
+	return entries
 }
 
 func writeBlocks(tx *sql.Tx, groups []blockGroup) (err error) {

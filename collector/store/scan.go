@@ -19,6 +19,7 @@ type Filter struct {
 	Kinds                         []timing.Kind
 	Name                          string // Of a series; for examples, the route.
 	NamesOnly                     bool   // The sink wants no figures, so an engine need not fetch them.
+	NoHistograms                  bool   // The sink wants no buckets, so an engine may count any duration as zero in a histogram.
 }
 
 func (f Filter) matchesStream(key streamKey) bool {
@@ -58,16 +59,13 @@ type Sink interface {
 	Step(slot int) int
 }
 
-// maxCachedNames bounds the memory of a scan over names that keep changing.
-const maxCachedNames = 2048
-
 // Scan merges into sink the series that pass a filter, in slots that come from Grid.Cover, oldest first.
 // It sees every push that was acknowledged before the call, and each push wholly or not at all.
 func (s *Store) Scan(ctx context.Context, filter Filter, slots []Slot, sink Sink) error {
 	if len(slots) == 0 {
 		return ctx.Err()
 	}
-	scan := scan{now: s.Now().Unix(), pacer: &s.pacer, filter: filter, slots: slots, sink: sink, packer: packers.Get().(*packer), names: map[namesKey]*resolvedNames{}}
+	scan := scan{now: s.Now().Unix(), pacer: &s.pacer, filter: filter, slots: slots, sink: sink, packer: packers.Get().(*packer)}
 	defer packers.Put(scan.packer)
 	s.pacer.scans.Add(1)
 	defer s.pacer.scans.Add(-1)
@@ -90,7 +88,9 @@ type scan struct {
 	pacer   *pacer
 	working time.Time // Since when.
 	recent  []headSeries
-	names   map[namesKey]*resolvedNames
+
+	blockNames nameCache[[]int] // The sink's handles for a whole section of names.
+	handles    nameCache[int]   // For the sections that differ from slot to slot, as those of sparse series do.
 }
 
 type headSeries struct {
@@ -99,14 +99,31 @@ type headSeries struct {
 	series *timing.Series
 }
 
-type namesKey struct {
-	stream  int64
-	section string
+// maxCachedNameBytes bounds the memory of a scan over names that keep changing.
+const maxCachedNameBytes = 16 << 20
+
+// A nameCache remembers what some encoded names of a stream stand for.
+type nameCache[V any] struct {
+	values map[streamNames]V
+	bytes  int
 }
 
-type resolvedNames struct {
-	handles []int
-	wanted  bool // Any of them.
+type streamNames struct {
+	stream  int64
+	encoded string
+}
+
+func (c *nameCache[V]) get(stream int64, encoded []byte) (value V, ok bool) {
+	value, ok = c.values[streamNames{stream, string(encoded)}]
+	return value, ok
+}
+
+func (c *nameCache[V]) put(stream int64, encoded []byte, value V, valueBytes int) {
+	if c.values == nil || c.bytes > maxCachedNameBytes {
+		*c = nameCache[V]{values: map[streamNames]V{}}
+	}
+	c.values[streamNames{stream, string(encoded)}] = value
+	c.bytes += 64 + len(encoded) + valueBytes
 }
 
 func (s *scan) copyHead(h *head) {
@@ -159,13 +176,13 @@ const (
 )
 
 func (s *scan) readBlocks(ctx context.Context, tx *sql.Tx) error {
-	pruned, err := readPruned(tx)
+	cuts, err := readCuts(tx)
 	if err != nil {
 		return err
 	}
 	slotIDs := make([]blockID, len(s.slots))
 	for i, slot := range s.slots {
-		if until := pruned[slot.Tier]; slot.Start < until && until <= s.now { // Later, the clock was set back.
+		if until := cuts.until[slot.Tier]; slot.Start < until && until <= s.now { // Later, the clock was set back.
 			return fmt.Errorf("%w: part of the range expired as the query began; ask again", ErrUnavailable)
 		}
 		slotIDs[i] = slotID(slot.Tier, slot.End)
@@ -218,20 +235,24 @@ func (s *scan) mergeBlock(slot int, id blockID, stream streamKey, data []byte) e
 	if err != nil {
 		return err
 	}
-	names := s.names[namesKey{id.stream(), string(parts.names)}]
-	if names == nil {
-		if names, err = s.resolve(id, stream, parts.names); err != nil {
+	handles, known := s.blockNames.get(id.stream(), parts.names)
+	if !known {
+		if handles, err = s.resolve(id, stream, parts.names); err != nil {
 			return err
 		}
+		s.blockNames.put(id.stream(), parts.names, handles, 8*cap(handles))
 	}
-	if !names.wanted {
+	if len(handles) == 0 {
 		return nil
 	}
-	return s.packer.readValues(id, parts, len(names.handles), func(i int, v value) error {
-		if names.handles[i] < 0 {
+	if s.filter.NoHistograms {
+		parts.buckets = nil
+	}
+	return s.packer.readValues(id, parts, len(handles), func(i int, v value) error {
+		if handles[i] < 0 {
 			return nil
 		}
-		target, err := s.sink.Target(names.handles[i], slot)
+		target, err := s.sink.Target(handles[i], slot)
 		if err != nil {
 			return err
 		}
@@ -242,22 +263,29 @@ func (s *scan) mergeBlock(slot int, id blockID, stream streamKey, data []byte) e
 	})
 }
 
-func (s *scan) resolve(id blockID, stream streamKey, section []byte) (*resolvedNames, error) {
-	keys, err := s.packer.readKeys(id, section)
-	if err != nil {
-		return nil, err
-	}
-	names := &resolvedNames{handles: make([]int, len(keys))}
-	for i, key := range keys {
-		names.handles[i] = -1
-		if s.filter.matchesVersion(key.version) && s.filter.matchesKey(key.Key) {
-			names.handles[i] = s.sink.Want(Label{stream.service, stream.environment, key.version, key.sampling, key.Key})
+// resolve returns the sink's handle for each series of a block, up to the last one that it wants.
+func (s *scan) resolve(id blockID, stream streamKey, section []byte) ([]int, error) {
+	var handles []int
+	wanted := 0
+	err := s.packer.readNames(id, section, func(encoded, name []byte) error {
+		handle, known := -1, true
+		if s.filter.Name == "" || s.filter.Name == string(name) {
+			handle, known = s.handles.get(id.stream(), encoded)
 		}
-		names.wanted = names.wanted || names.handles[i] >= 0
-	}
-	if len(s.names) >= maxCachedNames {
-		clear(s.names)
-	}
-	s.names[namesKey{id.stream(), string(section)}] = names
-	return names, nil
+		if !known {
+			key, err := decodeEntryKey(id, encoded)
+			if err != nil {
+				return err
+			}
+			if handle = -1; s.filter.matchesVersion(key.version) && s.filter.matchesKey(key.Key) {
+				handle = s.sink.Want(Label{stream.service, stream.environment, key.version, key.sampling, key.Key})
+			}
+			s.handles.put(id.stream(), encoded, handle, 0)
+		}
+		if handles = append(handles, handle); handle >= 0 {
+			wanted = len(handles)
+		}
+		return nil
+	})
+	return handles[:wanted], err
 }

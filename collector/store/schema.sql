@@ -10,9 +10,9 @@ CREATE TABLE fingerprints (id INTEGER PRIMARY KEY, arrived INTEGER NOT NULL);
 CREATE TABLE progress (generation INTEGER NOT NULL);
 INSERT INTO progress VALUES (0);
 
--- A tier has no data up to and including this time.
-CREATE TABLE pruned (tier INTEGER PRIMARY KEY, until INTEGER NOT NULL);
-INSERT INTO pruned VALUES (0, 0), (1, 0), (2, 0), (3, 0);
+-- A tier has no data up to and including until. After the clock was set back, it may also lack the suspended time.
+CREATE TABLE cuts (tier INTEGER PRIMARY KEY, until INTEGER NOT NULL, suspended_since INTEGER NOT NULL, suspended_until INTEGER NOT NULL);
+INSERT INTO cuts VALUES (0, 0, 0, 0), (1, 0, 0, 0), (2, 0, 0, 0), (3, 0, 0, 0);
 
 -- The disk cap took slots of a tier up to this time, and a fleet's engine may lack them.
 CREATE TABLE withheld (tier INTEGER PRIMARY KEY, until INTEGER NOT NULL);
@@ -59,6 +59,7 @@ CREATE TABLE examples (
 	UNIQUE (stream, route, minute, reason)
 );
 CREATE INDEX examples_by_age ON examples (stream, minute, size);
+CREATE INDEX examples_by_reason ON examples (stream, reason, minute, filed, duration_ns);
 CREATE INDEX examples_by_trace ON examples (trace) WHERE trace != '';
 CREATE TRIGGER example_added AFTER INSERT ON examples BEGIN
 	UPDATE streams SET example_bytes = example_bytes + new.size WHERE id = new.stream;

@@ -51,7 +51,7 @@ type Store struct {
 	frozen  *head         // Is being flushed and no longer changes, or is nil.
 	flushed chan struct{} // Closed and replaced when frozen is.
 	gate    gate
-	pruned  [tierCount]int64
+	cuts    cuts
 }
 
 // Open opens the store in dir, creating it if need be, and replays its journal.
@@ -68,21 +68,27 @@ func Open(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
+	s := newStore(db, options)
+	s.lock = lock
+	if err := db.view(context.Background(), s.load); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", db.path, err), db.close(), lock.Unlock())
+	}
+	s.loops.Go(s.commitLoop)
+	s.loops.Go(s.flushLoop)
+	s.loops.Go(s.verifyLoop)
+	return s, nil
+}
+
+func newStore(db *database, options Options) *Store {
 	s := &Store{
-		options: options, lock: lock, db: db, started: options.Now(),
+		options: options, db: db, started: options.Now(),
 		calendar:    calendar{zone: options.Location},
 		monitor:     monitor{logger: options.Logger},
 		gate:        newGate(options),
 		submissions: make(chan *submission), flushWanted: make(chan struct{}, 1), flushed: make(chan struct{}),
 	}
-	if err := db.view(context.Background(), s.load); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", db.path, err), db.close(), lock.Unlock())
-	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
-	s.loops.Go(s.commitLoop)
-	s.loops.Go(s.flushLoop)
-	s.loops.Go(s.verifyLoop)
-	return s, nil
+	return s
 }
 
 func lockDirectory(dir string) (*flock.Flock, error) {
@@ -112,7 +118,7 @@ func (s *Store) load(tx *sql.Tx) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.pruned, err = readPruned(tx); err != nil {
+	if s.cuts, err = readCuts(tx); err != nil {
 		return err
 	}
 	if err := s.expiry.load(tx, s.started); err != nil {
@@ -149,7 +155,7 @@ func (s *Store) Grid() Grid { return s.gridAt(s.Now(), 0) }
 func (s *Store) gridAt(now time.Time, extra time.Duration) Grid {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return newGrid(s.calendar, s.options.Retention.byTier(), extra, s.pruned, now)
+	return newGrid(s.calendar, s.options.Retention.byTier(), extra, s.cuts.at(now.Unix()).until, now)
 }
 
 // read shows each acknowledged push exactly once: to inMemory, which is called for each head, oldest first,

@@ -225,6 +225,9 @@ func TestClockSetBack(t *testing.T) {
 	b.Advance(time.Minute)
 	b.Push(1, 2, b.Window(0, 3))
 	b.Always(func() { b.Expect(5, b.Last(time.Hour), timing.Route, "") })
+	if resolution := b.Grid(query.Select{}).Resolution(b.Now()); resolution != 10*time.Second {
+		t.Errorf("with nothing stored for that time before, it is kept by %v", resolution)
+	}
 }
 
 func TestSeriesCapIsPerServiceAndForgetsIdleNames(t *testing.T) {

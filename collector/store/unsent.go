@@ -35,6 +35,12 @@ func (s *Store) Unsent(ctx context.Context, tier int, ends Range, limit int) (pa
 	return parts, err
 }
 
+// CountUnsent returns how many parts are unsent, those of open slots included.
+func (s *Store) CountUnsent(ctx context.Context) (n int, err error) {
+	err = s.db.view(ctx, func(tx *sql.Tx) error { return tx.QueryRow("SELECT count(*) FROM unsent").Scan(&n) })
+	return n, err
+}
+
 // MarkSent takes parts off the list, except those that have changed since Unsent returned them.
 func (s *Store) MarkSent(ctx context.Context, parts []Part) error {
 	return s.db.update(ctx, func(tx *sql.Tx) error {
@@ -52,7 +58,7 @@ func (s *Store) MarkAllUnsent(ctx context.Context) error {
 	// What the disk cap has taken since it was sent cannot be sent again.
 	err := s.db.update(ctx, func(tx *sql.Tx) error {
 		for tier, keep := range s.options.Retention.byTier() {
-			if _, err := tx.Exec("REPLACE INTO withheld SELECT * FROM pruned WHERE tier = ? AND until > ?", tier, s.Now().Add(-keep).Unix()); err != nil {
+			if _, err := tx.Exec("REPLACE INTO withheld SELECT tier, until FROM cuts WHERE tier = ? AND until > ?", tier, s.Now().Add(-keep).Unix()); err != nil {
 				return err
 			}
 		}
@@ -97,9 +103,9 @@ func (s *Store) Withheld(ctx context.Context) (map[int]time.Time, error) {
 	})
 }
 
-// noteWithheld comes before the disk cap prunes the tiers, and records those in which it takes unsent parts.
-func noteWithheld(tx *sql.Tx, pruned [tierCount]int64) error {
-	for tier, until := range pruned {
+// noteWithheld comes before the disk cap cuts the tiers, and records those in which it takes unsent parts.
+func noteWithheld(tx *sql.Tx, cuts [tierCount]int64) error {
+	for tier, until := range cuts {
 		_, err := tx.Exec("REPLACE INTO withheld SELECT ?, ? WHERE EXISTS (SELECT 1 FROM unsent WHERE id >= ? AND id < ?)",
 			tier, until, slotID(tier, 0), slotID(tier, until+tierSeconds[FinestTier]))
 		if err != nil {

@@ -13,8 +13,9 @@ import (
 // A query notices damage to the blocks that it needs. To find the rest, the whole file is read through: at Open if
 // that takes no time, otherwise soon after, and then daily.
 const (
-	maxQuickVerifyBytes = 8 << 20
-	firstVerifyDelay    = 5 * time.Minute
+	maxQuickVerifyBytes  = 8 << 20
+	minLoggedVerifyBytes = 256 << 20 // A smaller file takes about a second.
+	firstVerifyDelay     = 5 * time.Minute
 )
 
 func (s *Store) verifyAtOpen(tx *sql.Tx) error {
@@ -42,10 +43,19 @@ func (s *Store) verifyLoop() {
 			return
 		case <-time.After(delay):
 		}
-		for job, verify := range map[int]func(context.Context, *sql.Tx) error{verifying: verifyStructure, reading: verifyBlocks} {
-			if err := s.db.view(s.stopping, func(tx *sql.Tx) error { return verify(s.stopping, tx) }); err == nil || errors.Is(err, ErrDamaged) {
-				s.monitor.report(job, err)
-			}
+		s.verify()
+	}
+}
+
+func (s *Store) verify() {
+	began, log := time.Now(), s.options.Logger
+	if size := s.Health().DiskBytes; size >= minLoggedVerifyBytes {
+		log.Info("checking the database for damage", "mib", size/mib)
+		defer func() { log.Info("the check of the database has ended", "took", time.Since(began).Round(time.Second)) }()
+	}
+	for job, verify := range map[int]func(context.Context, *sql.Tx) error{verifying: verifyStructure, reading: verifyBlocks} {
+		if err := s.db.view(s.stopping, func(tx *sql.Tx) error { return verify(s.stopping, tx) }); err == nil || errors.Is(err, ErrDamaged) {
+			s.monitor.report(job, err)
 		}
 	}
 }

@@ -137,6 +137,16 @@ func (m *model) checkTotals(sel query.Select) {
 		}
 	}
 	m.compare(sel, totals.Covered, got)
+
+	sel.NoHistograms = true
+	totals, err = m.Totals(m.Context(), sel)
+	if m.Must(err); len(totals.Rows) != len(got) {
+		m.Fatalf("%+v has %d series, want %d", sel, len(totals.Rows), len(got))
+	}
+	for _, row := range totals.Rows {
+		row.Histogram, got[row.ID] = got[row.ID].Histogram, row.Series
+	}
+	m.compare(sel, totals.Covered, got)
 }
 
 func (m *model) checkTimeline(sel query.Select) {
