@@ -66,14 +66,15 @@ func (f fleet) unsent(e *victoria.Engine) (n int) {
 func TestEngine(t *testing.T) {
 	server := startVictoria(t, "-retentionPeriod=90d")
 	for name, test := range map[string]func(*testing.T, *victoriaMetrics){
-		"own and others' timings add up":          addsUp,
-		"a dead collector's open slots are found": deadCollector,
-		"history is sent, and sent again":         historyIsSent,
-		"dropped writes are kept and reported":    droppedWrites,
-		"slots lost to the disk cap are not read": diskCapBeforeSending,
-		"cluster addresses and credentials":       clusterAddresses,
-		"a tracker elsewhere wins over OTLP":      trackerElsewhere,
-		"more than memory holds at once":          largeScan,
+		"own and others' timings add up":            addsUp,
+		"a dead collector's open slots are found":   deadCollector,
+		"history is sent, and sent again":           historyIsSent,
+		"dropped writes are kept and reported":      droppedWrites,
+		"slots lost to the disk cap are not read":   diskCapBeforeSending,
+		"cluster addresses and credentials":         clusterAddresses,
+		"a tracker elsewhere wins over OTLP":        trackerElsewhere,
+		"a sum that the engine rounds is confirmed": roundedSum,
+		"more than memory holds at once":            largeScan,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server) })
 	}
@@ -158,6 +159,17 @@ func historyIsSent(t *testing.T, server *victoriaMetrics) {
 			t.Errorf("%d parts are still unsent", n)
 		}
 		f.Must(leave(e))
+	}
+}
+
+func roundedSum(t *testing.T, server *victoriaMetrics) {
+	f := newFleet(t, manual(server.tenant(t, t.Name(), nil)))
+	e := f.join(t.TempDir())
+	w := f.Window(time.Hour, 0)
+	w.At(storetest.Inbox).ObserveN(1234567891, 987654321) // As in a day of a very large service.
+	f.pushTo(e, w)
+	if f.sync(e); f.unsent(e) != 0 {
+		t.Errorf("%d parts are still unsent", f.unsent(e))
 	}
 }
 

@@ -3,7 +3,6 @@ package victoria
 import (
 	"context"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"strconv"
@@ -196,10 +195,10 @@ func (e *Engine) publish(ctx context.Context, now time.Time, sealed int64) error
 	if err != nil {
 		return err
 	}
-	facts := map[fact]int64{}
+	var lines []*line[fact]
 	state := func(f fact, value int64) {
 		if f.Metric, f.Collector = factMetric, e.id; e.catalog.facts[f] < value { // Only this goroutine changes them.
-			facts[f] = value
+			lines = append(lines, &line[fact]{f, []float64{float64(value)}, []int64{now.UnixMilli()}})
 		}
 	}
 	state(fact{Fact: sealedFact}, sealed)
@@ -224,15 +223,8 @@ func (e *Engine) publish(ctx context.Context, now time.Time, sealed int64) error
 			Goodbye: strconv.FormatBool(s.Goodbye), Since: strconv.FormatInt(s.First.Unix(), 10),
 		}, s.Last.Unix())
 	}
-	if len(facts) == 0 {
+	if len(lines) == 0 {
 		return nil
 	}
-	return e.client.write(ctx, func(out *json.Encoder) error {
-		for f, value := range facts {
-			if err := out.Encode(line[fact]{f, []float64{float64(value)}, []int64{now.UnixMilli()}}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return write(ctx, e.client, lines)
 }

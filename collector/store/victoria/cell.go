@@ -3,7 +3,6 @@ package victoria
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/timetrack/timetrack/tracker/timing"
 )
@@ -21,15 +20,17 @@ type callCell struct {
 	parent string
 }
 
-func (c *cell) add(f *field, value float64) {
+func (c *cell) add(f *field, position int, value float64) {
 	s, n, nanos := &c.series, uint64(max(value, 0)), timing.Nanos(max(value, 0))
 	switch f.Metric {
-	case bucketMetric:
-		if bucket, err := strconv.Atoi(f.Item); err == nil && bucket >= timing.MinBucket && bucket <= timing.MaxBucket {
-			s.Histogram.AddBucket(bucket, n)
+	case histogramMetric:
+		if position == zerosPosition {
+			s.Histogram.Zero += n
+		} else if position >= 0 && position < zerosPosition {
+			s.Histogram.AddBucket(timing.MaxBucket-position, n)
 		}
-	case zerosMetric:
-		s.Histogram.Zero += n
+	case countMetric:
+		s.Count += n
 	case errorsMetric:
 		s.Errors += n
 	case untimedMetric:
@@ -46,18 +47,21 @@ func (c *cell) add(f *field, value float64) {
 		s.Tallies.Add(f.Item, n)
 	case peakMetric:
 		s.Peaks.Raise(f.Item, n)
-	case callsMetric:
-		c.call(f).Calls += n
-	case callErrorsMetric:
-		c.call(f).Errors += n
-	case callTotalMetric:
-		c.call(f).Total += nanos
-	case callSelfMetric:
-		c.call(f).Self += nanos
-	case callShareMetric:
-		c.call(f).Share += nanos
-	case callMaxMetric:
-		c.call(f).Max = max(c.call(f).Max, nanos)
+	case callMetric:
+		switch call := c.call(f); position {
+		case callCount:
+			call.Calls += n
+		case callErrors:
+			call.Errors += n
+		case callTotal:
+			call.Total += nanos
+		case callSelf:
+			call.Self += nanos
+		case callShare:
+			call.Share += nanos
+		case callMax:
+			call.Max = max(call.Max, nanos)
+		}
 	}
 }
 
@@ -74,9 +78,12 @@ func (c *cell) call(f *field) *callCell {
 }
 
 // finish returns the series. The engine shows a write piece by piece, so the count is taken from the buckets, which
-// keeps a series that is only partly there in step with its histogram.
-func (c *cell) finish() *timing.Series {
+// keeps a series that is only partly there in step with its histogram. If no buckets were fetched, all count as zeros.
+func (c *cell) finish(noHistograms bool) *timing.Series {
 	s := &c.series
+	if noHistograms {
+		s.Histogram.Zero = s.Count - min(s.Untimed, s.Count)
+	}
 	s.Count = s.Histogram.Count() + s.Untimed
 	s.Errors, s.Max = min(s.Errors, s.Count), max(s.Max, s.Min)
 	if c.key.Kind != timing.Tree {
@@ -90,15 +97,4 @@ func (c *cell) finish() *timing.Series {
 		}
 	}
 	return s
-}
-
-// holds reports whether the cell has every figure of a series, at no less than its value there.
-func (c *cell) holds(want *timing.Series) bool {
-	stored := maps.Collect(fields(c.finish()))
-	for f, value := range fields(want) {
-		if have, ok := stored[f]; !ok || have < value {
-			return false
-		}
-	}
-	return c.hasMin || want.Timed() == 0
 }

@@ -82,21 +82,14 @@ func (c client) read(ctx context.Context, path string, form url.Values, read fun
 	return c.call(ctx, http.MethodGet, c.options.SelectURL+path+"?"+form.Encode(), http.Header{}, nil, read)
 }
 
-// A line is one series in the JSON format of import and export. Timestamps are in milliseconds.
-type line[Labels any] struct {
-	Metric     Labels    `json:"metric"`
-	Values     []float64 `json:"values"`
-	Timestamps []int64   `json:"timestamps"`
-}
-
-// write imports the lines that produce encodes. Success means only that the engine took the request.
-func (c client) write(ctx context.Context, produce func(*json.Encoder) error) error {
+// write imports lines. Success means only that the engine took the request.
+func write[Labels any](ctx context.Context, c client, lines []*line[Labels]) error {
 	var body bytes.Buffer
 	packer, err := gzip.NewWriterLevel(&body, gzip.BestSpeed)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(produce(json.NewEncoder(packer)), packer.Close()); err != nil {
+	if err := errors.Join(writeLines(packer, lines), packer.Close()); err != nil {
 		return err
 	}
 	header := http.Header{"Content-Type": {"application/json"}, "Content-Encoding": {"gzip"}}
@@ -114,34 +107,6 @@ func (c client) export(ctx context.Context, selector string, after, until int64,
 		})
 	})
 	return errors.Join(err, visitErr)
-}
-
-// readLines decodes an export. Of the samples that repeated writes left at one time, it keeps the largest, as the
-// engine's own deduplication would.
-func readLines(body io.Reader, visit func(*line[labels]) bool) error {
-	var l line[labels]
-	for decoder := json.NewDecoder(body); ; {
-		l = line[labels]{Values: l.Values[:0], Timestamps: l.Timestamps[:0]}
-		if err := decoder.Decode(&l); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("reading an export: %w", err)
-		}
-		if len(l.Values) != len(l.Timestamps) {
-			return fmt.Errorf("an export has %d values for %d times", len(l.Values), len(l.Timestamps))
-		}
-		n := 0
-		for i, at := range l.Timestamps {
-			if n > 0 && l.Timestamps[n-1] == at {
-				l.Values[n-1] = max(l.Values[n-1], l.Values[i])
-			} else {
-				l.Timestamps[n], l.Values[n], n = at, l.Values[i], n+1
-			}
-		}
-		if l.Values, l.Timestamps = l.Values[:n], l.Timestamps[:n]; !visit(&l) {
-			return nil
-		}
-	}
 }
 
 // largest returns, for each fact that a selector matches, its largest value in the time up to a moment.

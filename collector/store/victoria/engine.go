@@ -43,9 +43,10 @@ type Engine struct {
 	loop     sync.WaitGroup
 	stopOnce sync.Once
 
-	exchanging sync.Mutex // Held for an exchange, and guards the rest of this group.
-	deliveries map[partKey]delivery
-	checked    time.Time
+	exchanging    sync.Mutex // Held for an exchange, and guards the rest of this group.
+	deliveries    map[partKey]delivery
+	checked       time.Time
+	backlogLogged time.Time // Zero unless history is on its way.
 
 	mu                           sync.Mutex
 	settings                     settings

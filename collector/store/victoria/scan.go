@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxCells bounds the series that a scan or a write holds in memory at once.
+	// maxCells bounds the series that a scan holds in memory at once.
 	maxCells = 100_000
 	// maxExportsPerTier is how many separate stretches of one tier are worth a request each.
 	maxExportsPerTier = 3
@@ -31,7 +31,7 @@ func (e *Engine) Scan(ctx context.Context, filter store.Filter, slots []store.Sl
 	if err != nil || len(slots) == 0 {
 		return err
 	}
-	s := &scan{engine: e, grid: e.Grid(), members: members, filter: filter, slots: slots, sink: sink, handles: map[subject]int{}}
+	s := &scan{engine: e, grid: e.Grid(), members: members, filter: filter, slots: slots, sink: sink, wanted: map[subject]wantedSeries{}}
 	return s.run(ctx, 0, len(slots))
 }
 
@@ -42,7 +42,12 @@ type scan struct {
 	filter  store.Filter
 	slots   []store.Slot
 	sink    store.Sink
-	handles map[subject]int
+	wanted  map[subject]wantedSeries
+}
+
+type wantedSeries struct {
+	handle int // The sink's.
+	key    timing.Key
 }
 
 type cellKey struct{ step, handle int }
@@ -61,7 +66,7 @@ func (s *scan) run(ctx context.Context, from, to int) error {
 	if err != nil {
 		return err
 	}
-	both := &interleaver{Sink: s.sink, offset: from, next: from, cells: cells}
+	both := &interleaver{Sink: s.sink, offset: from, next: from, cells: cells, noHistograms: s.filter.NoHistograms}
 	both.order = slices.SortedFunc(maps.Keys(cells), func(a, b cellKey) int { return cmp.Or(a.step-b.step, a.handle-b.handle) })
 	if err := s.engine.Store.Scan(ctx, s.filter, s.slots[from:to], both); err != nil {
 		return err
@@ -125,29 +130,32 @@ func (s *scan) fetch(ctx context.Context, from, to int) (map[cellKey]*cell, erro
 	slots, cells := s.slots[from:to], map[cellKey]*cell{}
 	for _, r := range s.requests(slots) {
 		err := s.engine.client.export(ctx, s.selector(r).String(), r.after, r.until, func(l *line[labels]) error {
-			label, known := l.Metric.label()
-			for i, at := range l.Timestamps {
-				end := at / 1000
-				slot := sort.Search(len(slots), func(i int) bool { return slots[i].End >= end })
-				if !known || slot == len(slots) || slots[slot].Start >= end || !s.takes(r, l.Metric.Collector, slots[slot]) {
-					continue
-				}
-				handle, asked := s.handles[l.Metric.subject]
-				if !asked {
-					handle = s.sink.Want(label)
-					s.handles[l.Metric.subject] = handle
-				}
-				if handle < 0 {
-					return nil
-				}
-				key := cellKey{s.sink.Step(from + slot), handle}
-				if cells[key] == nil {
-					if len(cells) == maxCells {
-						return errTooManyCells
+			var into *cell
+			var slotEnd int64
+			for i, stamp := range l.Timestamps {
+				end, position := splitStamp(stamp)
+				if end != slotEnd {
+					slotEnd, into = end, nil
+					slot := sort.Search(len(slots), func(i int) bool { return slots[i].End >= end })
+					if slot == len(slots) || slots[slot].Start >= end || !s.takes(r, l.Metric.Collector, slots[slot]) {
+						continue
 					}
-					cells[key] = &cell{key: label.Key}
+					wanted := s.want(l.Metric.subject)
+					if wanted.handle < 0 {
+						return nil
+					}
+					key := cellKey{s.sink.Step(from + slot), wanted.handle}
+					if into = cells[key]; into == nil {
+						if len(cells) == maxCells {
+							return errTooManyCells
+						}
+						into = &cell{key: wanted.key}
+						cells[key] = into
+					}
 				}
-				cells[key].add(&l.Metric.field, l.Values[i])
+				if into != nil {
+					into.add(&l.Metric.field, position, l.Values[i])
+				}
 			}
 			return nil
 		})
@@ -158,6 +166,19 @@ func (s *scan) fetch(ctx context.Context, from, to int) (map[cellKey]*cell, erro
 	return cells, nil
 }
 
+// want asks the sink about a series, once.
+func (s *scan) want(of subject) wantedSeries {
+	wanted, asked := s.wanted[of]
+	if !asked {
+		label, known := of.label()
+		if wanted = (wantedSeries{-1, label.Key}); known {
+			wanted.handle = s.sink.Want(label)
+		}
+		s.wanted[of] = wanted
+	}
+	return wanted
+}
+
 func (s *scan) selector(r request) selector {
 	kinds := make([]string, len(s.filter.Kinds))
 	for i, kind := range s.filter.Kinds {
@@ -166,6 +187,8 @@ func (s *scan) selector(r request) selector {
 	sel := s.engine.tierSelector(r.tier, s.filter).with("kind", "=~", strings.Join(kinds, "|"))
 	if s.filter.NamesOnly {
 		sel = sel.with("__name__", "=", countMetric)
+	} else if s.filter.NoHistograms {
+		sel = sel.with("__name__", "!=", histogramMetric)
 	}
 	if r.collector != "" {
 		return sel.with("collector", "=", r.collector)
@@ -185,6 +208,8 @@ type interleaver struct {
 	next   int // No cell is left for a slot before this one.
 	cells  map[cellKey]*cell
 	order  []cellKey
+
+	noHistograms bool
 }
 
 func (v *interleaver) Step(slot int) int { return v.Sink.Step(v.offset + slot) }
@@ -203,7 +228,7 @@ func (v *interleaver) deliverUpTo(slot int) error {
 			if err != nil {
 				return err
 			}
-			target.Merge(v.cells[v.order[0]].finish())
+			target.Merge(v.cells[v.order[0]].finish(v.noHistograms))
 		}
 	}
 	return nil

@@ -64,8 +64,11 @@ func judgeFlags(flags map[string]string) (settings, error) {
 		retention: parseRetention(flags["retentionPeriod"]), backfill: parseRetention(flags["maxBackfillAge"]),
 	}
 	var faults []string
-	if dedup > 10*time.Second {
+	if dedup > time.Millisecond {
 		faults = append(faults, fmt.Sprintf("-dedup.minScrapeInterval=%v would discard timings; set it to 1ms", dedup))
+	}
+	if bits := flags["precisionBits"]; bits != "" && bits != "64" {
+		faults = append(faults, fmt.Sprintf("-precisionBits=%s would change timings; remove it", bits))
 	}
 	if s.retention > 0 && s.retention < minRetention {
 		faults = append(faults, fmt.Sprintf("-retentionPeriod=%s is too short; it must be at least 3d", flags["retentionPeriod"]))

@@ -3,6 +3,8 @@ package victoria
 import (
 	"bytes"
 	"errors"
+	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,50 +36,58 @@ func TestJudgeFlags(t *testing.T) {
 			t.Errorf("a retention of %s reads as %v; error %v", text, got.retention, err)
 		}
 	}
-	for name, value := range map[string]string{"retentionPeriod": "1d", "maxBackfillAge": "2d", "maxLabelValueLen": "100", "downsampling.period": "30d:5m"} {
+	for name, value := range map[string]string{
+		"retentionPeriod": "1d", "maxBackfillAge": "2d", "maxLabelValueLen": "100", "downsampling.period": "30d:5m",
+		"dedup.minScrapeInterval": "1s", "precisionBits": "32",
+	} {
 		if _, err := judgeFlags(map[string]string{name: value}); !errors.Is(err, ErrSettings) || !strings.Contains(err.Error(), "-"+name) {
 			t.Errorf("-%s=%s gave %v", name, value, err)
 		}
 	}
 }
 
-func TestCellNoticesAnyMissingFigure(t *testing.T) {
+func TestReadBackNoticesAnyMissingFigure(t *testing.T) {
 	var w timing.Window
-	key := timing.Key{Kind: timing.Tree, Name: "GET /"}
-	series := w.At(key)
-	series.Observe(time.Second)
-	series.Observe(time.Millisecond)
+	series := w.At(timing.Key{Kind: timing.Tree, Name: "GET /"})
+	for _, d := range []time.Duration{0, 1, time.Millisecond, time.Second, math.MaxInt64} {
+		series.Observe(d)
+	}
 	series.Peaks.Raise("peak", 0)
 	series.Tree.Child("db", "get").Child("", "parse").Total = 5
-	for skip, skipped := 0, true; skipped; skip++ {
-		c, i := cell{key: key}, 0
-		skipped = false
-		for f, value := range fields(series) {
-			if i++; i-1 == skip && f.Metric != countMetric && f.Path != rootPath && f.Item != "parse" {
-				skipped = true
-				continue
+	newBatch := func() batchLines {
+		lines := batchLines{}
+		lines.add(labels{}, 10, series)
+		lines.add(labels{}, 20, series)
+		return lines
+	}
+	for name, whole := range newBatch() {
+		for i, stamp := range whole.Timestamps {
+			lacking := &line[labels]{name, slices.Delete(slices.Clone(whole.Values), i, i+1), slices.Delete(slices.Clone(whole.Timestamps), i, i+1)}
+			stale := &line[labels]{name, slices.Clone(whole.Values), whole.Timestamps}
+			stale.Values[i] = min(stale.Values[i]-1, stale.Values[i]/2)
+			for _, stored := range []*line[labels]{lacking, stale} {
+				lines := newBatch()
+				if lines.strike(stored); !slices.Equal(lines[name].Timestamps, []int64{stamp}) {
+					t.Errorf("of %+v without the sample at %d, %v are missing", name.field, stamp, lines[name].Timestamps)
+				}
 			}
-			c.add(&f, value)
 		}
-		if c.holds(series) == skipped {
-			t.Errorf("without figure %d, holds is %v", skip, skipped)
-		}
-		skipped = skip < i
 	}
 }
 
 func FuzzExport(f *testing.F) {
-	f.Add([]byte(`{"metric":{"__name__":"timetrack_stored_bucket","item":"-40"},"values":[1,3,2],"timestamps":[10,10,20]}
-		{"metric":{"__name__":"timetrack_stored_call_count","path":"a","parent":"root"},"values":[1],"timestamps":[10]}`))
+	f.Add([]byte(`{"metric":{"__name__":"timetrack_stored_histogram"},"values":[1,3,2.5e3],"timestamps":[9500,9500,20000]}
+{"metric":{"__name__":"timetrack_stored_call","path":"a","parent":"root"},"values":[1],"timestamps":[10000]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		c := cell{key: timing.Key{Kind: timing.Tree}}
 		_ = readLines(bytes.NewReader(data), func(l *line[labels]) bool { // Errors are expected.
-			for _, value := range l.Values {
-				c.add(&l.Metric.field, value)
+			for i, value := range l.Values {
+				_, position := splitStamp(l.Timestamps[i])
+				c.add(&l.Metric.field, position, value)
 			}
 			return true
 		})
-		if s := c.finish(); s.Timed() != s.Histogram.Count() || s.Tree.Size() > len(c.calls) {
+		if s := c.finish(false); s.Timed() != s.Histogram.Count() || s.Tree.Size() > len(c.calls) {
 			t.Errorf("the series is %+v", s)
 		}
 	})
