@@ -119,6 +119,10 @@ func TestShortcutsDoNotChangeResults(t *testing.T) {
 		`sum(count_over_time(E[W])) + sum(max_over_time(E{version="v1"}[W]))`,
 		`max_over_time(histogram_count(sum by (route) (sum_over_time(H[W])))[7m:45s])`,
 		`sum by (version) (E)`,
+		`(histogram_quantile(0.95, sum by (service, route) (sum_over_time(H[W]))) >= 0) and on (service, route) topk(2, histogram_sum(sum by (service, route) (sum_over_time(H[30m] @ end()))))`,
+		`sum by (route) (sum_over_time(E[W])) / on () group_left () sum(sum_over_time(E[W])) and on (route) topk(1, sum by (route) (sum_over_time(E[30m] @ end())))`,
+		`sum(sum_over_time(E[W])) / scalar(sum(sum_over_time(E[W]))) and on (route) sum(sum_over_time(E[30m] @ end()))`,
+		`topk(2, histogram_sum(sum by (route) (sum_over_time(H[W])))) and on (route) bottomk(1, histogram_sum(sum by (route) (sum_over_time(H[10m] @ end()))))`,
 	} {
 		for range 5 {
 			lengths := []time.Duration{10 * time.Second, 15 * time.Second, time.Minute, 90 * time.Second, 7 * time.Minute, 15 * time.Minute}

@@ -39,10 +39,7 @@ func (a *API) evaluate(ctx context.Context, p *params, prepare func(*reader) (pr
 		return reply{}, badData("invalid parameter \"query\": %v", err)
 	}
 	answer := reply{release: q.Close}
-	if r.plan, err = newPlan(q.Statement().(*parser.EvalStmt)); err != nil {
-		return answer, err
-	}
-	result := q.Exec(ctx)
+	result := r.run(ctx, a.engine, q)
 	if result.Err != nil {
 		return answer, result.Err
 	}
@@ -56,4 +53,17 @@ func (a *API) evaluate(ctx context.Context, p *params, prepare func(*reader) (pr
 		answer.Data = value
 	}
 	return answer, nil
+}
+
+// run plans a query that was prepared on r, and executes it.
+func (r *reader) run(ctx context.Context, engine *promql.Engine, q promql.Query) *promql.Result {
+	statement := q.Statement().(*parser.EvalStmt)
+	var err error
+	if r.plan, err = newPlan(statement); err == nil {
+		err = r.rankFirst(ctx, engine, statement)
+	}
+	if err != nil {
+		return &promql.Result{Err: err}
+	}
+	return q.Exec(ctx)
 }

@@ -21,7 +21,8 @@ type use struct {
 	sum        *parser.AggregateExpr // Set in sum(sum_over_time(selector)).
 	byVersion  bool                  // The query names the version label somewhere.
 	// reduce, if set, has taken the place of a histogram function, and is applied as each window is read.
-	reduce func(*histogram.FloatHistogram) float64
+	reduce    func(*histogram.FloatHistogram) float64
+	noBuckets bool // It needs only the count and the sum.
 }
 
 // summed reports whether only the sum over each window matters.
@@ -95,6 +96,7 @@ func useOf(selector *parser.VectorSelector, path []parser.Node, step time.Durati
 	isHistogram := slices.ContainsFunc(metric.Families, func(f *metric.Family) bool { return f.IsHistogram() && f.DeltaName() == name })
 	windowsOverlap := u.inSubquery || step > 0 && matrix.Range > step && selector.Timestamp == nil
 	if call, ok := outward[0].(*parser.Call); ok && isHistogram && !windowsOverlap {
+		u.noBuckets = slices.Contains([]string{"histogram_count", "histogram_sum", "histogram_avg"}, call.Func.Name)
 		u.reduce = takeOver(call)
 	}
 	return u

@@ -23,7 +23,8 @@ type reader struct {
 	query  *query.Querier
 	health *history
 	plan   plan
-	budget int // The samples that may still be read.
+	known  map[*labels.Matcher]*seriesSet // Selectors, by their first matcher, that stand for a result.
+	budget int                            // The samples that may still be read.
 }
 
 func (a *API) newReader() *reader {
@@ -42,6 +43,9 @@ func (r *reader) spend(samples int) error {
 }
 
 func (r *reader) Select(ctx context.Context, _ bool, hints *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {
+	if set := r.known[matchers[0]]; set != nil {
+		return set
+	}
 	set := &seriesSet{}
 	u := r.plan[matchers[0]]
 	for _, f := range metric.Families {

@@ -36,10 +36,11 @@ func (s selection) toSelect(during query.Range) query.Select {
 		return m.Name != model.MetricNameLabel && !slices.Contains(all, m.Name) && !m.Matches("")
 	})
 	return query.Select{
-		Scope:     scopeOf(s.matchers, during),
-		Kind:      s.family.Kind,
-		Name:      only(s.matchers, names[len(metric.SourceLabels())]),
-		ByVersion: s.keeps(metric.Version) || constrains(s.matchers, metric.Version),
+		Scope:        scopeOf(s.matchers, during),
+		Kind:         s.family.Kind,
+		Name:         only(s.matchers, names[len(metric.SourceLabels())]),
+		ByVersion:    s.keeps(metric.Version) || constrains(s.matchers, metric.Version),
+		NoHistograms: !s.family.IsHistogram() || s.noBuckets,
 		Match: func(id query.ID) bool {
 			if hasForeignLabel || !s.family.Holds(id.Key) {
 				return false
