@@ -129,6 +129,12 @@ func BenchmarkP95(b *testing.B) {
 	})
 }
 
+// topTen is the panel "p95 of the ten routes with the most time".
+func topTen(length string, step time.Duration) string {
+	return fmt.Sprintf(`(histogram_quantile(0.95, sum by (service, route) (sum_over_time(%[1]s[%[2]s]))) >= 0) and on (service, route) `+
+		`topk(10, histogram_sum(sum by (service, route) (sum_over_time(%[1]s[%[3]s] @ end()))))`, "timetrack_route_seconds:delta", step, length)
+}
+
 // BenchmarkPanel times the heaviest queries of the Grafana overview, on 2,000 routes at the step that it would use.
 func BenchmarkPanel(b *testing.B) {
 	base := serve(b, history.Open(b, history.Month(b)))
@@ -139,8 +145,7 @@ func BenchmarkPanel(b *testing.B) {
 		deltas, end := "sum_over_time(timetrack_route_seconds:delta["+span.step.String()+"])", history.End.Truncate(span.step)
 		for _, panel := range []struct{ name, expr string }{
 			{"heatmap", "sum(" + deltas + ")"},
-			{"top-ten", "histogram_quantile(0.95, sum by (route) (" + deltas + ")) and on (route) " +
-				"topk(10, histogram_sum(sum by (route) (sum_over_time(timetrack_route_seconds:delta[" + span.name + "] @ end()))))"},
+			{"top-ten", topTen(span.name, span.step)},
 		} {
 			b.Run(span.name+"/"+panel.name, func(b *testing.B) {
 				measure(b, base+"/prometheus/api/v1/query_range?"+url.Values{

@@ -6,7 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -121,14 +121,15 @@ func BenchmarkIngestWhileRead(b *testing.B) {
 
 // BenchmarkReplay opens a store whose journal is nearly as long as it gets.
 func BenchmarkReplay(b *testing.B) {
-	s, p := history.Open(b, b.TempDir()), newPusher(1000)
+	source := b.TempDir()
+	s, p := history.Open(b, source), newPusher(1000)
 	time.Sleep(2 * time.Second) // The first flush comes after a second, and the next after thirty.
 	p.flood(b, s, 30<<20/len(p.window.Body), 16)
 	journal := s.Health().JournalBytes
 	for b.Loop() {
 		b.StopTimer()
 		dir := b.TempDir()
-		if err := s.Backup(b.Context(), dir+string(os.PathSeparator)+store.FileName); err != nil {
+		if err := store.Backup(b.Context(), source, filepath.Join(dir, store.FileName), nil); err != nil {
 			b.Fatal(err)
 		}
 		b.StartTimer()

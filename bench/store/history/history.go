@@ -2,7 +2,6 @@
 package history
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/timetrack/timetrack/collector/store"
+	"github.com/timetrack/timetrack/internal/progress"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
@@ -68,67 +68,101 @@ func (f *Fleet) Window(end time.Time, length time.Duration) *timing.Window {
 	return w
 }
 
-// Fill imports a length of history up to End. Each Window is as long as the finest tier that keeps its time,
+// Fill imports a length of history up to the store's present. Each Window is as long as the finest tier that keeps its time,
 // and edit may change it, or add more.
 func (f *Fleet) Fill(tb testing.TB, s *store.Store, length time.Duration, edit func(*timing.Window) []*timing.Window) {
 	tb.Helper()
-	grid := s.Grid()
-	var batch []*timing.Window
-	for at := grid.Floor(End.Add(-length)); at.Before(End); {
+	grid, end := s.Grid(), s.Now()
+	start := grid.Floor(end.Add(-length))
+	task := progress.Start(os.Stderr, "filling hours of history", 0)
+	defer task.Done()
+	batch := importer{tb: tb, store: s}
+	for at := resumeAt(tb, s, start); at.Before(end); {
 		step := grid.Resolution(at)
 		at = at.Add(step)
 		if w := f.Window(at, step); edit == nil {
-			batch = append(batch, w)
+			batch.add(w)
 		} else {
-			batch = append(batch, edit(w)...)
+			batch.add(edit(w)...)
 		}
-		if len(batch)*len(f.keys) >= 90_000 || !at.Before(End) {
-			if err := s.Import(context.Background(), batch...); err != nil {
-				tb.Fatal(err)
-			}
-			batch = nil
+		task.Set(int64(at.Sub(start)/time.Hour), int64(length/time.Hour))
+	}
+	batch.flush()
+}
+
+// resumeAt returns where a fill that was interrupted has to go on.
+func resumeAt(tb testing.TB, s *store.Store, start time.Time) time.Time {
+	runs, err := s.Runs(tb.Context(), store.Filter{})
+	must(tb, err)
+	for _, run := range runs {
+		if run.To.After(start) {
+			start = run.To
 		}
 	}
+	return start
+}
+
+// An importer gathers Windows into batches.
+type importer struct {
+	tb      testing.TB
+	store   *store.Store
+	windows []*timing.Window
+	series  int
+}
+
+func (b *importer) add(windows ...*timing.Window) {
+	for _, w := range windows {
+		b.windows, b.series = append(b.windows, w), b.series+len(w.Series)
+	}
+	if b.series >= 90_000 {
+		b.flush()
+	}
+}
+
+func (b *importer) flush() {
+	must(b.tb, b.store.Import(b.tb.Context(), b.windows...))
+	b.windows, b.series = nil, 0
 }
 
 // Open opens a store whose clock stands at End, and closes it when the benchmark ends.
-func Open(tb testing.TB, dir string) *store.Store {
+func Open(tb testing.TB, dir string) *store.Store { return OpenAt(tb, dir, End) }
+
+// OpenAt is Open with the clock at another time.
+func OpenAt(tb testing.TB, dir string, now time.Time) *store.Store {
 	tb.Helper()
-	s, err := store.Open(dir, store.Options{Location: time.UTC, Now: func() time.Time { return End }})
-	if err != nil {
-		tb.Fatal(err)
-	}
-	tb.Cleanup(func() {
-		if err := s.Close(); err != nil {
-			tb.Error(err)
-		}
-	})
+	s, err := store.Open(dir, store.Options{Location: time.UTC, Now: func() time.Time { return now }})
+	must(tb, err)
+	tb.Cleanup(func() { must(tb, s.Close()) })
 	return s
 }
 
-// Month returns a data directory with 30 days of 2,000 routes, up to End. Filling it takes minutes, so it is kept in
-// the user's cache folder; delete it there after a change to how blocks are written.
+// Month returns a data directory with 30 days of 2,000 routes, up to End.
 func Month(tb testing.TB) string {
 	tb.Helper()
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		tb.Fatal(err)
-	}
-	dir := filepath.Join(cache, "timetrack", "month")
-	if _, err := os.Stat(dir); err == nil {
-		return dir
-	}
-	partial := dir + ".partial"
-	if err := os.RemoveAll(partial); err != nil {
-		tb.Fatal(err)
-	}
-	s := Open(tb, partial)
-	NewFleet(2000).Fill(tb, s, 30*Day, nil)
-	if err := s.Close(); err != nil {
-		tb.Fatal(err)
-	}
-	if err := os.Rename(partial, dir); err != nil {
-		tb.Fatal(err)
+	return cached(tb, "month", End, func(s *store.Store) { NewFleet(2000).Fill(tb, s, 30*Day, nil) })
+}
+
+// cached keeps a store in the user's cache folder, since filling it takes minutes. A fill that is interrupted goes on
+// at the next run. Delete the store there after a change to the format.
+func cached(tb testing.TB, name string, now time.Time, fill func(*store.Store)) string {
+	dir := cachePath(tb, name)
+	if _, err := os.Stat(dir); err != nil {
+		s := OpenAt(tb, dir+".partial", now)
+		fill(s)
+		must(tb, s.Close())
+		must(tb, os.Rename(dir+".partial", dir))
 	}
 	return dir
+}
+
+func cachePath(tb testing.TB, name string) string {
+	cache, err := os.UserCacheDir()
+	must(tb, err)
+	return filepath.Join(cache, "timetrack", name)
+}
+
+func must(tb testing.TB, err error) {
+	if tb.Helper(); err != nil {
+		tb.Fatal(err)
+	}
 }
