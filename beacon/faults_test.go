@@ -43,6 +43,9 @@ func TestSampledViewsAreMarkedAndCannotWeighMore(t *testing.T) {
 			t.Errorf("%s: share = %v, want %v", metric, got, 5.6/8)
 		}
 	}
+	if got := pagemetric.SampleLabel(r.window().At(key("/", "load", "device", "desktop"))); got != "70% sample" {
+		t.Errorf("the loads of one device are labelled %q", got)
+	}
 }
 
 var revisions = []string{

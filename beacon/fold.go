@@ -80,9 +80,10 @@ func (p *page) fold() {
 
 	values := p.log.values
 	for _, view := range p.log.views {
-		var parts [4]*group
+		parts := [5]*group{total}
 		if view.metrics&p.brokenDown != 0 {
 			parts = [...]*group{
+				total,
 				networks[view.network],
 				f.find(others, pagemetric.ByDevice, view.device),
 				f.find(others, pagemetric.ByBrowser, view.browser),
@@ -90,13 +91,14 @@ func (p *page) fold() {
 			}
 		}
 		for m := range view.metrics.all {
-			observe(&total.series[m], values[0], p.thresholds[m])
-			if view.unsampled > 0 {
-				total.series[m].Tallies.Add(pagemetric.Unsampled, view.unsampled)
-			}
+			into := parts[:1]
 			if p.brokenDown.has(m) {
-				for _, part := range parts {
-					observe(&part.series[m], values[0], p.thresholds[m])
+				into = parts[:]
+			}
+			for _, part := range into {
+				observe(&part.series[m], values[0], p.thresholds[m])
+				if view.unsampled > 0 {
+					part.series[m].Tallies.Add(pagemetric.Unsampled, view.unsampled)
 				}
 			}
 			values = values[1:]

@@ -51,6 +51,8 @@ var (
 	PageLayoutShift = layoutShifts.histogram("page_layout_shift", "Cumulative Layout Shift scores.")
 	PageGoalViews   = pages.parts("page_goal_views", "Views that were judged against a goal.", "goal", goalViews)
 	PageGoalMisses  = pages.parts("page_goal_misses", "Views that were over a goal's limit.", "goal", goalMisses)
+	PageUnsampled   = pages.parts("page_unsampled",
+		"For each value, the share of loads that data-sample left out. Divided by the count of values, it is their mean share.", "", unsampled)
 
 	GroupSeconds    = groups.histogram("page_group_seconds", "Page loads by device, by browser, and by region and carrier. Never sum across breakdowns.")
 	GroupGoalViews  = groups.parts("page_group_goal_views", "Page loads of one group that were judged against a goal.", "goal", goalViews)
@@ -72,7 +74,7 @@ var Families = []*Family{
 	RouteSeconds, RouteRequests, RouteErrors, RouteOutcomes, InstanceSeconds, InstanceRequests, InstanceErrors,
 	RouteBackendSeconds, RouteBackendCalls, RouteFunctionSeconds,
 	FunctionSeconds, FunctionCalls, FunctionErrors, BackendSeconds, BackendCalls, BackendErrors,
-	PageSeconds, PageLayoutShift, PageGoalViews, PageGoalMisses, GroupSeconds, GroupGoalViews, GroupGoalMisses,
+	PageSeconds, PageLayoutShift, PageGoalViews, PageGoalMisses, PageUnsampled, GroupSeconds, GroupGoalViews, GroupGoalMisses,
 	ResourceRequests, ResourceCacheHits, ResourceBytes, ResourceSeconds, FetchSeconds, Lost,
 }
 
@@ -162,6 +164,13 @@ func eachCallee(caller *timing.Call, visit func(*timing.Call)) {
 	for _, callee := range caller.Children {
 		visit(callee)
 		eachCallee(callee, visit)
+	}
+}
+
+// The beacon tallies this in millionths. Pages that are not sampled get no series.
+func unsampled(s *timing.Series, add func(string, float64)) {
+	if millionths := s.Tallies.Get("unsampled"); millionths > 0 {
+		add("", float64(millionths)/1e6)
 	}
 }
 
