@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"testing"
 
 	"github.com/XSAM/otelsql"
 
 	"github.com/timetrack/timetrack/tracker"
-	"github.com/timetrack/timetrack/tracker/naming"
 	"github.com/timetrack/timetrack/tracker/sqltrack"
 )
 
@@ -50,51 +48,39 @@ func compareSQL(b *testing.B, use func(context.Context, *sql.DB) error) {
 
 const inboxQuery = "SELECT id, sender, subject FROM mail WHERE owner = %s AND folder = 'inbox' ORDER BY received DESC LIMIT 50"
 
-func BenchmarkSQLQuery(b *testing.B) {
-	query := fmt.Sprintf(inboxQuery, "$1")
-	compareSQL(b, func(ctx context.Context, db *sql.DB) error {
-		if err := db.QueryRowContext(ctx, query, 7).Scan(); !errors.Is(err, sql.ErrNoRows) {
-			return err
-		}
-		return nil
-	})
-}
-
-func BenchmarkSQLExec(b *testing.B) {
-	compareSQL(b, func(ctx context.Context, db *sql.DB) error {
-		_, err := db.ExecContext(ctx, "UPDATE mail SET seen = true WHERE id = $1", 7)
-		return err
-	})
-}
-
-// Here no statement repeats, as when values are written into the text. The peer sends them on as they are, literals included.
-func BenchmarkSQLWithLiterals(b *testing.B) {
-	owner := 0
-	compareSQL(b, func(ctx context.Context, db *sql.DB) error {
-		owner++
-		_, err := db.ExecContext(ctx, fmt.Sprintf(inboxQuery, fmt.Sprint(owner)))
-		return err
-	})
-}
-
-// The worst case: each statement has a text of its own even without its literals, so no name can be remembered.
-func BenchmarkSQLNeverSeen(b *testing.B) {
-	table := 0
-	compareSQL(b, func(ctx context.Context, db *sql.DB) error {
-		table++
-		_, err := db.ExecContext(ctx, fmt.Sprintf(inboxQuery, fmt.Sprint("owner_", 10_000+table)))
-		return err
-	})
-}
-
-func BenchmarkNameSQL(b *testing.B) {
-	for _, rows := range []int{1, 100, 100_000} {
-		statement := "INSERT INTO mail (id, sender, received) VALUES " + strings.Repeat("(1234, 'ann@example.com', now()), ", rows-1) + "(1, '', now())"
-		b.Run(fmt.Sprint(rows, " rows"), func(b *testing.B) {
-			b.SetBytes(int64(len(statement)))
-			for i := 0; b.Loop(); i++ {
-				naming.SQL(fmt.Sprint(statement, " RETURNING a", i)) // never seen before
+// BenchmarkSQL goes from a statement that always has the same text to one that must be scanned every time.
+// The peer sends each on as it is, literals included.
+func BenchmarkSQL(b *testing.B) {
+	b.Run("query", func(b *testing.B) {
+		query := fmt.Sprintf(inboxQuery, "$1")
+		compareSQL(b, func(ctx context.Context, db *sql.DB) error {
+			if err := db.QueryRowContext(ctx, query, 7).Scan(); !errors.Is(err, sql.ErrNoRows) {
+				return err
 			}
+			return nil
+		})
+	})
+	b.Run("exec", func(b *testing.B) {
+		compareSQL(b, func(ctx context.Context, db *sql.DB) error {
+			_, err := db.ExecContext(ctx, "UPDATE mail SET seen = true WHERE id = $1", 7)
+			return err
+		})
+	})
+	for _, varying := range []struct {
+		name  string
+		owner func(n uint64) string
+	}{
+		{"new-literals", func(n uint64) string { return fmt.Sprint(n) }},
+		{"new-numbered-name", func(n uint64) string { return fmt.Sprint("owner_", 10_000+n) }},
+		{"new-letters", func(n uint64) string { return "owner_2027_" + letters(n) }},
+	} {
+		b.Run(varying.name, func(b *testing.B) {
+			var n uint64
+			compareSQL(b, func(ctx context.Context, db *sql.DB) error {
+				n++
+				_, err := db.ExecContext(ctx, fmt.Sprintf(inboxQuery, varying.owner(n)))
+				return err
+			})
 		})
 	}
 }
