@@ -23,7 +23,7 @@ func SQL(statement string) string {
 	if name, ok := recall(exact); ok {
 		return name
 	}
-	loose := hashWithoutLiterals(statement)
+	loose := hashWithoutLiterals(statement, exact)
 	name, ok := recall(loose)
 	if !ok {
 		name = normalize(statement)
@@ -35,11 +35,10 @@ func SQL(statement string) string {
 
 func normalize(statement string) string {
 	n := normalizers.Get().(*normalizer)
-	*n = normalizer{shape: shape{text: n.text[:0], joints: n.joints[:0], groups: n.groups[:0]}, rest: statement}
-	for n.step() {
-	}
+	*n = normalizer{shape: shape{text: n.text[:0], joints: n.joints[:0], groups: n.groups[:0]}, statement: statement}
+	n.run()
 	name := n.name()
-	n.rest = ""
+	n.statement = ""
 	normalizers.Put(n)
 	return name
 }
@@ -49,7 +48,8 @@ var normalizers = sync.Pool{New: func() any { return new(normalizer) }}
 // A normalizer decides what each token of a statement adds to its shape.
 type normalizer struct {
 	shape
-	rest string
+	statement string
+	read      int // bytes of the statement
 
 	verb          keyword // the statement's first word
 	last          keyword // the previous token, if it was a keyword
@@ -60,55 +60,57 @@ type normalizer struct {
 	quotesAreName bool // a table was named in double quotes, so this is not MySQL
 }
 
-// step takes one token, and reports whether to go on.
-func (n *normalizer) step() bool {
-	s := n.rest
-	for s != "" && isSpace(s[0]) {
-		s = s[1:]
-	}
-	if s == "" {
-		return false
-	}
-	kind, length := scanToken(s)
-	if kind == tokenUnsure || n.full() {
-		n.write(ellipsis, true)
-		return false
-	}
-	token, spaced := s[:length], len(s) < len(n.rest)
-	n.rest = s[length:]
-	word := notKeyword
-	switch kind {
-	case tokenComment:
-		return true
-	case tokenQuoted:
-		if kind = tokenValue; n.isQuotedName() {
-			kind = tokenWord
+func (n *normalizer) rest() string { return n.statement[n.read:] }
+
+// run takes token after token, until the statement ends or the rest of it must not be read.
+func (n *normalizer) run() {
+	for s := n.statement; ; {
+		start := n.read
+		for start < len(s) && isSpace(s[start]) {
+			start++
 		}
-	case tokenWord:
-		if word = keywordOf(token); n.isValueWord(word) {
-			kind, word = tokenValue, notKeyword
+		if start == len(s) {
+			return
 		}
-	case tokenOperator:
-		if n.isSign(token) {
-			return true
+		kind, length := scanToken(s[start:])
+		if kind == tokenUnsure || n.full() {
+			break
 		}
+		token, spaced, word := s[start:start+length], start > n.read, notKeyword
+		n.read = start + length
+		switch kind {
+		case tokenComment:
+			continue
+		case tokenValue:
+			n.writeValue()
+		case tokenQuoted:
+			if kind = tokenWord; n.isQuotedName() {
+				n.word(token, notKeyword)
+			} else {
+				kind = tokenValue
+				n.writeValue()
+			}
+		case tokenWord:
+			if word = keywordOf(token); n.isValueWord(word) {
+				kind, word = tokenValue, notKeyword
+				n.writeValue()
+			} else {
+				n.word(token, word)
+			}
+		case tokenOperator:
+			if n.isSign(token) {
+				continue
+			}
+			n.write(token, true)
+		default:
+			n.punctuation(token, spaced)
+		}
+		if (word != notKeyword || n.verb == keywordSet || n.verb == keywordPragma) && n.bareDataFollows(token, word) {
+			break
+		}
+		n.follow(token, kind, word)
 	}
-	switch kind {
-	case tokenValue:
-		n.writeValue()
-	case tokenWord:
-		n.word(token, word)
-	case tokenOperator:
-		n.write(token, true)
-	default:
-		n.punctuation(token, spaced)
-	}
-	if n.bareDataFollows(token, word) {
-		n.write(ellipsis, true)
-		return false
-	}
-	n.follow(token, kind, word)
-	return true
+	n.write(ellipsis, true)
 }
 
 func (n *normalizer) word(token string, word keyword) {
@@ -182,7 +184,7 @@ func (n *normalizer) follow(token string, kind tokenKind, word keyword) {
 
 // isQuotedName reports whether the text in double quotes just read stands where no dialect takes a string.
 func (n *normalizer) isQuotedName() bool {
-	if n.beforeTable || n.endsWith('.') || byteAt(n.rest, 0) == '.' {
+	if n.beforeTable || n.endsWith('.') || byteAt(n.rest(), 0) == '.' {
 		n.quotesAreName = true
 		return true
 	}
@@ -190,7 +192,7 @@ func (n *normalizer) isQuotedName() bool {
 		return n.inColumns
 	}
 	// SQLite takes "x" as a string if it names no column, but nobody compares a string with a value.
-	operand := strings.TrimLeft(n.rest, " ")
+	operand := strings.TrimLeft(n.rest(), " ")
 	value := strings.TrimLeft(operand, "=<>!")
 	c := byteAt(strings.TrimLeft(value, " "), 0)
 	return len(value) < len(operand) && (isDigit(c) || c == '?' || c == '$' || c == ':' || c == '@' || c == '\'')
@@ -208,7 +210,7 @@ func (n *normalizer) isValueWord(word keyword) bool {
 
 // isSign reports whether an operator is part of the number after it, so that 5 and -5 give one name.
 func (n *normalizer) isSign(operator string) bool {
-	next := byteAt(n.rest, 0)
+	next := byteAt(n.rest(), 0)
 	return (operator == "-" || operator == "+") && (isDigit(next) || next == '.') && (n.lastKind == tokenOperator ||
 		n.last != notKeyword || n.endsWith('(') || n.endsWith('[') || n.endsWith(','))
 }
@@ -217,64 +219,11 @@ func (n *normalizer) isSign(operator string) bool {
 func (n *normalizer) bareDataFollows(token string, word keyword) bool {
 	switch {
 	case word == keywordIdentified, word == keywordStdin:
-		return strings.TrimSpace(n.rest) != ""
+		return strings.TrimSpace(n.rest()) != ""
 	case n.verb == keywordSet, n.verb == keywordPragma:
 		return token == "=" || token == "(" || word == keywordTo
 	case n.verb == keywordInsert:
-		return word == keywordFormat && len(n.groups) == 0 && isSpace(byteAt(n.rest, 0))
+		return word == keywordFormat && len(n.groups) == 0 && isSpace(byteAt(n.rest(), 0))
 	}
 	return false
-}
-
-type keyword uint8
-
-const (
-	notKeyword   keyword = iota
-	keywordOther         // matters only in that a value may follow it
-	keywordAll
-	keywordAnd
-	keywordConstant
-	keywordDefault
-	keywordDelete
-	keywordDistinct
-	keywordFormat
-	keywordFrom
-	keywordIdentified
-	keywordInsert
-	keywordInto
-	keywordIs
-	keywordJoin
-	keywordNot
-	keywordOr
-	keywordPragma
-	keywordSelect
-	keywordSet
-	keywordStdin
-	keywordTable
-	keywordTo
-	keywordUnion
-	keywordUpdate
-	keywordWhen
-	keywordWhere
-)
-
-var keywords = map[string]keyword{
-	"all": keywordAll, "and": keywordAnd, "between": keywordOther, "default": keywordDefault, "delete": keywordDelete,
-	"distinct": keywordDistinct, "else": keywordOther, "false": keywordConstant, "format": keywordFormat, "from": keywordFrom,
-	"identified": keywordIdentified, "in": keywordOther, "insert": keywordInsert, "into": keywordInto, "is": keywordIs,
-	"join": keywordJoin, "limit": keywordOther, "not": keywordNot, "null": keywordConstant, "or": keywordOr,
-	"pragma": keywordPragma, "select": keywordSelect, "set": keywordSet, "stdin": keywordStdin, "table": keywordTable,
-	"then": keywordOther, "to": keywordTo, "true": keywordConstant, "union": keywordUnion, "update": keywordUpdate,
-	"values": keywordOther, "when": keywordWhen, "where": keywordWhere,
-}
-
-func keywordOf(word string) keyword {
-	var lower [len("identified")]byte
-	if len(word) > len(lower) {
-		return notKeyword
-	}
-	for i := range len(word) {
-		lower[i] = word[i] | 0x20
-	}
-	return keywords[string(lower[:len(word)])]
 }

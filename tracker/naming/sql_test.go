@@ -41,6 +41,7 @@ func TestSQL(t *testing.T) {
 		"DELETE FROM t WHERE id = 1 OR id = 2 /* for ann */":                  "DELETE FROM t WHERE id = ?",
 		`SELECT "a" FROM "t" WHERE "b" = $1 AND c = "ann"`:                    `SELECT ? FROM "t" WHERE "b" = ? AND c = ?`,
 		" -- ping": "(empty)",
+		strings.Repeat("-", 36) + " for ann\nSELECT 1": "SELECT ?",
 	} {
 		if got := naming.SQL(statement); got != want {
 			t.Errorf("SQL(%q)\n got %s\nwant %s", statement, got, want)
@@ -169,7 +170,7 @@ func TestSQLLeavesNoLiteralInAnyDialect(t *testing.T) {
 
 // Statements from few pieces often differ only in what looks like a literal.
 func TestRememberedNameIsTheStatementsOwn(t *testing.T) {
-	pieces := []string{"'", "'", "'", "a", "b", " ", " ", "1", "23", `"`, "`", `\`, "$", "--", "/*", "*/", "#", "\n", "[", "]", ".", ":", "-", "e"}
+	pieces := []string{"'", "'", "'", "a", "b", " ", " ", "1", "23", "4567", "8901", "_", `"`, "`", `\`, "$", "--", "/*", "*/", "#", "\n", "[", "]", ".", ":", "-", "e"}
 	random := rand.New(rand.NewPCG(5, 6))
 	for range 30_000 {
 		var statement strings.Builder
@@ -179,6 +180,13 @@ func TestRememberedNameIsTheStatementsOwn(t *testing.T) {
 		if got, want := naming.SQL(statement.String()), naming.Normalize(statement.String()); got != want {
 			t.Fatalf("SQL(%q) = %q, want %q", &statement, got, want)
 		}
+	}
+}
+
+func TestABareUUIDIsNotTakenForOtherNumbers(t *testing.T) {
+	naming.SQL("SELECT 1e4567-e89b-1d3-a456-4")
+	if got := naming.SQL("SELECT 123e4567-e89b-12d3-a456-426614174000"); got != "SELECT ?" {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -3,6 +3,7 @@ package naming
 import (
 	"hash/maphash"
 	"math/rand/v2"
+	"strings"
 	"sync/atomic"
 )
 
@@ -40,19 +41,19 @@ func remember(hash uint64, name string) {
 	slots[choice].Store(&memo{hash, name})
 }
 
-// hashWithoutLiterals gives one hash to statements that differ only in numbers, plain strings and comments.
-// It is quick because it skips the words between them, and it leaves in whatever follows a doubt.
-func hashWithoutLiterals(s string) uint64 {
+// hashWithoutLiterals gives one hash to statements that differ only in numbers, plain strings, comments and
+// the numbers of generated names. It is quick because it skips the words between them. In doubt, it gives the exact hash.
+func hashWithoutLiterals(s string, exact uint64) uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(memoSeed)
 	hashed := 0
 	for i := 0; i < len(s); i++ {
-		if !mayStartLiteral[s[i]] {
+		if classes[s[i]]&mayStartLiteral == 0 {
 			continue
 		}
 		end, stub := plainLiteralAt(s, i)
 		if end < 0 {
-			break
+			return exact
 		}
 		if stub != "" {
 			hash.WriteString(s[hashed:i])
@@ -65,12 +66,8 @@ func hashWithoutLiterals(s string) uint64 {
 	return hash.Sum64()
 }
 
-var mayStartLiteral = func() (table [256]bool) {
-	for _, c := range "0123456789'\"`$#/-[" {
-		table[c] = true
-	}
-	return table
-}()
+// zeros stands in for the digits of a generated name, whose length still counts.
+var zeros = strings.Repeat("0", maxWordBytes+1)
 
 // plainLiteralAt returns the end of what starts at s[i], or -1 if that is unsure. For a literal, it gives a stand-in.
 func plainLiteralAt(s string, i int) (end int, stub string) {
@@ -80,13 +77,16 @@ func plainLiteralAt(s string, i int) (end int, stub string) {
 		for isDigit(byteAt(s, end)) {
 			end++
 		}
-		if i > 0 && isWordByte(s[i-1]) {
-			return end, ""
+		switch {
+		case i == 0 || !isWordByte(s[i-1]):
+			return end, "0"
+		case end-i >= generatedDigits:
+			return end, zeros[:min(end-i, len(zeros))]
 		}
-		return end, "0"
+		return end, ""
 	case c == '$' && isDigit(byteAt(s, i+1)):
 		return i + 1, ""
-	case c == '$':
+	case c == '$', c == '-' && i >= 8 && isUUID(s[i-8:]): // the lengths of its numbers make a UUID
 		return -1, ""
 	}
 	switch kind, length := scanToken(s[i:]); {

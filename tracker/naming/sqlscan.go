@@ -19,28 +19,66 @@ const (
 	tokenPunctuation
 )
 
+// A byteClass is a set of facts about a byte, or about any byte of a word.
+type byteClass uint8
+
+const (
+	inWord byteClass = 1 << iota
+	beyondASCII
+	startsOperator
+	extendsOperator
+	mayStartLiteral // or a comment, or a name in quotes
+	takesNoSpace    // after it, in a name
+)
+
+var classes = func() (table [256]byteClass) {
+	for class, members := range map[byteClass]string{
+		inWord:          "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$",
+		takesNoSpace:    "([{.:",
+		startsOperator:  "<>=!~^&|*%+-/#@:",
+		extendsOperator: "<>=~&|",
+		mayStartLiteral: "0123456789'\"`$#/-[",
+	} {
+		for _, c := range members {
+			table[c] |= class
+		}
+	}
+	for c := utf8.RuneSelf; c < len(table); c++ {
+		table[c] = inWord | beyondASCII
+	}
+	return table
+}()
+
 // scanToken returns the kind and length of the token that starts s, which is not empty and starts with no space.
 func scanToken(s string) (tokenKind, int) {
-	c, next := s[0], byteAt(s, 1)
-	switch {
-	case isUUID(s):
-		return tokenValue, len("123e4567-e89b-12d3-a456-426614174000")
-	case isDigit(c), c == '.' && isDigit(next):
-		return tokenValue, numberLength(s)
-	case c == '$':
-		return scanDollar(s)
-	case isWordByte(c):
+	c := s[0]
+	if isWordByte(c) {
+		switch {
+		case isUUID(s):
+			return tokenValue, uuidLength
+		case isDigit(c):
+			return tokenValue, numberLength(s)
+		case c == '$':
+			return scanDollar(s)
+		}
 		return scanWord(s)
 	}
+	next := byteAt(s, 1)
 	switch c {
 	case '\'', '"', '`':
 		return scanQuoted(s)
-	case '(', ')', ']', '{', '}', ',', '.', ';':
+	case '(', ')', ']', '{', '}', ',', ';':
+		return tokenPunctuation, 1
+	case '.':
+		if isDigit(next) {
+			return tokenValue, numberLength(s)
+		}
 		return tokenPunctuation, 1
 	case '[':
 		return scanBracket(s)
 	case '?':
-		return tokenValue, 1 + wordLength(s[1:])
+		length, _ := wordLength(s[1:])
+		return tokenValue, 1 + length
 	case ':', '@':
 		switch {
 		case c == ':' && next == ':':
@@ -77,18 +115,18 @@ func scanToken(s string) (tokenKind, int) {
 }
 
 func scanOperator(s string) (tokenKind, int) {
-	if !strings.Contains("<>=!~^&|*%+-/#@:", s[:1]) {
+	if classes[s[0]]&startsOperator == 0 {
 		return tokenUnsure, 0
 	}
 	length := 1
-	for length < min(len(s), 3) && strings.Contains("<>=~&|", s[length:length+1]) {
+	for length < min(len(s), 3) && classes[s[length]]&extendsOperator != 0 {
 		length++
 	}
 	return tokenOperator, length
 }
 
 func scanWord(s string) (tokenKind, int) {
-	length := wordLength(s)
+	length, holds := wordLength(s)
 	word := s[:length]
 	switch byteAt(s, length) {
 	case '\'', '"':
@@ -104,7 +142,7 @@ func scanWord(s string) (tokenKind, int) {
 			return tokenComment, length + 1
 		}
 	}
-	if !isPlainName(word) {
+	if holds&beyondASCII != 0 && !isPlainName(word) {
 		return tokenUnsure, 0
 	}
 	return tokenWord, length
@@ -127,7 +165,7 @@ func scanQuoted(s string) (tokenKind, int) {
 			return tokenUnsure, 0
 		}
 		// In MySQL a backslash escapes the quote; in standard SQL the string ends here.
-		if text := s[end : end+found]; (len(text)-len(strings.TrimRight(text, `\`)))%2 == 1 {
+		if text := s[end : end+found]; s[end+found-1] == '\\' && (len(text)-len(strings.TrimRight(text, `\`)))%2 == 1 {
 			return tokenUnsure, 0
 		}
 		if end += found + 1; byteAt(s, end) != quote {
@@ -203,13 +241,15 @@ func scanBlockComment(s string) (tokenKind, int) {
 // numberLength covers 1.5e-3, 0xFF and 1_000.
 func numberLength(s string) int {
 	length := 1
-	for length < len(s) {
+	for length < len(s) && isDigit(s[length]) {
+		length++
+	}
+	for ; length < len(s); length++ {
 		c := s[length]
 		exponentSign := (c == '-' || c == '+') && s[length-1]|0x20 == 'e' && isDigit(byteAt(s, length+1))
 		if c == '$' || !isWordByte(c) && c != '.' && !exponentSign {
 			break
 		}
-		length++
 	}
 	if c := byteAt(s, length); (c == '\'' || c == '"') && !isDigit(s[length-1]) {
 		return length - 1 // leave a string its prefix
@@ -217,18 +257,22 @@ func numberLength(s string) int {
 	return length
 }
 
-func wordLength(s string) int {
-	length := 0
-	for length < len(s) && isWordByte(s[length]) {
-		length++
+// wordLength also returns the classes of all the word's bytes.
+func wordLength(s string) (length int, holds byteClass) {
+	for ; length < len(s) && isWordByte(s[length]); length++ {
+		holds |= classes[s[length]]
 	}
-	return length
+	return length, holds
 }
+
+const uuidLength = len("123e4567-e89b-12d3-a456-426614174000")
 
 // isUUID matches the unquoted UUIDs of CQL.
 func isUUID(s string) bool {
-	return len(s) >= 36 && s[8] == '-' && s[13] == '-' && strings.Trim(s[:36], "0123456789abcdefABCDEF-") == ""
+	return len(s) >= uuidLength && s[8] == '-' && s[13] == '-' && isHexAndDashes(s[:uuidLength])
 }
+
+func isHexAndDashes(s string) bool { return strings.Trim(s, "0123456789abcdefABCDEF-") == "" }
 
 func isPlainName(name string) bool {
 	for _, r := range name {
@@ -239,9 +283,7 @@ func isPlainName(name string) bool {
 	return name != ""
 }
 
-func isWordByte(c byte) bool {
-	return isLower(c|0x20) || isDigit(c) || c == '_' || c == '$' || c >= utf8.RuneSelf
-}
+func isWordByte(c byte) bool { return classes[c]&inWord != 0 }
 
 func isSpace(c byte) bool { return c == ' ' || c-'\t' <= '\r'-'\t' }
 

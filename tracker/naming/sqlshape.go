@@ -7,10 +7,11 @@ import (
 )
 
 const (
-	maxSQLBytes   = 200
-	maxShapeBytes = 4096 // room to get past a long column list, and to see a long row repeat
-	maxWordBytes  = 64
-	jointsTried   = 32 // bounds the work per token
+	maxSQLBytes     = 200
+	maxShapeBytes   = 4096 // room to get past a long column list, and to see a long row repeat
+	maxWordBytes    = 64
+	generatedDigits = 4  // in a name, show that a program made it
+	jointsTried     = 32 // bounds the work per token
 )
 
 // A shape is the name of a statement while it is built. It drops each part that repeats the part before it.
@@ -37,14 +38,14 @@ func (s *shape) endsWith(c byte) bool { return len(s.text) > 0 && s.text[len(s.t
 
 // write adds a token, after a space if it wants one and the text before allows it.
 func (s *shape) write(token string, spaced bool) {
-	if spaced && len(s.text) > 0 {
-		switch s.text[len(s.text)-1] {
-		case '(', '[', '{', '.', ':':
-		default:
-			s.text = append(s.text, ' ')
-		}
+	if spaced && len(s.text) > 0 && classes[s.text[len(s.text)-1]]&takesNoSpace == 0 {
+		s.text = append(s.text, ' ')
 	}
-	s.text = append(s.text, token...)
+	if len(token) == 1 { // as half of all tokens are, and then no copy is called
+		s.text = append(s.text, token[0])
+	} else {
+		s.text = append(s.text, token...)
+	}
 }
 
 func (s *shape) writeValue() {
@@ -55,18 +56,19 @@ func (s *shape) writeValue() {
 
 // writeName hides the number in generated names: partitions, tenants' schemas, savepoints.
 func (s *shape) writeName(name string) {
-	digits, first := 0, 0
-	for i := len(name) - 1; i >= 0; i-- {
+	digits := 0
+	for i := range len(name) {
 		if isDigit(name[i]) {
-			digits, first = digits+1, i
+			digits++
 		}
 	}
 	switch {
 	case len(name) > maxWordBytes:
 		s.write("?", true)
-	case digits < 4:
+	case digits < generatedDigits:
 		s.write(name, true)
 	default:
+		first := strings.IndexAny(name, "0123456789")
 		if underscore := strings.LastIndexByte(name[:first], '_'); underscore >= 0 {
 			first = underscore + 1
 		}
@@ -104,7 +106,7 @@ func (s *shape) collapse() {
 	}
 	for i := len(s.joints) - 1; i >= first; i-- {
 		joint := s.joints[i]
-		if joint.end >= s.lastValue {
+		if joint.end >= s.lastValue || joint.start == 0 || s.text[joint.start-1] != s.text[len(s.text)-1] {
 			continue
 		}
 		before, item := s.text[:joint.start], s.text[joint.end+1:]
