@@ -96,14 +96,20 @@ func (s Scrape) add(id seriesID, series *timing.Series, created time.Time, isNew
 			s.Samples[f] = append(s.Samples[f], Sample{Values: f.Values(id.Source, id.Key, ""), Stats: &series.Stats, Created: created})
 			continue
 		}
+		add := func(part string, value float64) {
+			if isNew && f.alarm {
+				value = 0
+			}
+			s.Samples[f] = append(s.Samples[f], Sample{Values: f.Values(id.Source, id.Key, part), Value: value, Created: created})
+		}
+		if f.partLabel == "" {
+			f.Read(series, add)
+			continue
+		}
 		parts := map[string]float64{}
 		f.Read(series, func(part string, value float64) { parts[part] += value })
 		for _, part := range slices.Sorted(maps.Keys(parts)) {
-			sample := Sample{Values: f.Values(id.Source, id.Key, part), Value: parts[part], Created: created}
-			if isNew && f.alarm {
-				sample.Value = 0
-			}
-			s.Samples[f] = append(s.Samples[f], sample)
+			add(part, parts[part])
 		}
 	}
 }

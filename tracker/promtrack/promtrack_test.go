@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/timetrack/timetrack/beacon/pagemetric"
 	"github.com/timetrack/timetrack/tracker/metric"
 	"github.com/timetrack/timetrack/tracker/promtrack"
 	"github.com/timetrack/timetrack/tracker/timing"
@@ -32,6 +33,7 @@ func TestEveryMetricPassesPrometheusLinter(t *testing.T) {
 		w.At(timing.Key{Kind: kind, Name: "n"}).Observe(time.Second)
 	}
 	w.At(timing.Key{Kind: timing.Tree, Name: "n"}).Tree.Child("", "f").Child("db", "get")
+	w.At(timing.Key{Kind: timing.Page, Name: "n", Detail: "load"}).Tallies.Add(pagemetric.Unsampled, 1)
 	w.At(timing.Key{Kind: timing.Page, Name: "n", Detail: "cls"}).Tallies.Add("over:p75:0.1", 1)
 	w.At(timing.Key{Kind: timing.Page, Name: "n", Detail: "load", By: "device", Group: "tv"}).Tallies.Add("within:mean:8", 1)
 

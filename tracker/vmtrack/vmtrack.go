@@ -8,6 +8,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/VictoriaMetrics/metrics"
 
@@ -29,7 +30,7 @@ func Register(set *metrics.Set, trackers ...metric.Totaler) {
 func RegisterFunc(set *metrics.Set, totals func() []*timing.Window) {
 	var scraper metric.Scraper
 	set.RegisterMetricsWriter(func(w io.Writer) {
-		out := bufio.NewWriter(w)
+		out := bufio.NewWriterSize(w, 64<<10)
 		write(out, scraper.Scrape(totals))
 		_ = out.Flush() // A set has no way to report that its reader went away.
 	})
@@ -37,8 +38,10 @@ func RegisterFunc(set *metrics.Set, totals func() []*timing.Window) {
 
 func write(w *bufio.Writer, scrape metric.Scrape) {
 	metrics.WriteMetadataIfNeeded(w, metric.VersionInfo, "gauge")
+	out := lineWriter{Writer: w}
 	for _, values := range scrape.Versions {
-		writeLine(w, metric.VersionInfo, labelText(metric.VersionInfoLabels(), values), 1)
+		out.setLabels(metric.VersionInfoLabels(), values)
+		out.line(metric.VersionInfo, "", "", 1)
 	}
 	for _, f := range metric.Families {
 		samples, name, labels := scrape.Samples[f], f.Name(), f.Labels()
@@ -47,44 +50,73 @@ func write(w *bufio.Writer, scrape metric.Scrape) {
 			metrics.WriteMetadataIfNeeded(w, name, "counter")
 		}
 		for _, s := range samples {
-			if f.IsHistogram() {
-				writeHistogram(w, name, labelText(labels, s.Values), s.Stats)
+			if out.setLabels(labels, s.Values); f.IsHistogram() {
+				out.histogram(name, s.Stats)
 			} else {
-				writeLine(w, name, labelText(labels, s.Values), s.Value)
+				out.line(name, "", "", s.Value)
 			}
 		}
 	}
 }
 
-func writeHistogram(w *bufio.Writer, name, labels string, stats *timing.Stats) {
-	writeBucket := func(vmrange string, n uint64) {
-		if n > 0 {
-			writeLine(w, name+"_bucket", labels+`,vmrange="`+vmrange+`"`, float64(n))
-		}
-	}
-	writeBucket("0...0", stats.Histogram.Zero)
-	var coarse timing.Histogram
-	for bucket, n := range stats.Histogram.Buckets() {
-		coarse.AddBucket(metric.Coarsen(bucket, schema), n)
-	}
-	const width = 1 << (timing.Schema - schema)
-	for i, n := range coarse.Buckets() {
-		writeBucket(fmt.Sprintf("%.3e...%.3e", timing.UpperBound((i-1)*width), timing.UpperBound(i*width)), n)
-	}
-	writeLine(w, name+"_sum", labels, stats.Sum.Seconds())
-	writeLine(w, name+"_count", labels, float64(stats.Histogram.Count()))
-}
-
-func writeLine(w *bufio.Writer, name, labels string, value float64) {
-	fmt.Fprintf(w, "%s{%s} %s\n", name, labels, strconv.FormatFloat(value, 'f', -1, 64))
+// A lineWriter writes the lines of one sample after another.
+type lineWriter struct {
+	*bufio.Writer
+	labels, text []byte
+	coarse       timing.Histogram
 }
 
 var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
-func labelText(names, values []string) string {
-	pairs := make([]string, len(names))
+func (w *lineWriter) setLabels(names, values []string) {
+	text, separator := w.labels[:0], "{"
 	for i, name := range names {
-		pairs[i] = name + `="` + escaper.Replace(values[i]) + `"`
+		text = append(appendAll(text, separator, name, `="`, escaper.Replace(values[i])), '"')
+		separator = ","
 	}
-	return strings.Join(pairs, ",")
+	w.labels = text
 }
+
+func (w *lineWriter) line(name, suffix, lastLabel string, value float64) {
+	text := appendAll(append(appendAll(w.text[:0], name, suffix), w.labels...), lastLabel, "} ")
+	if whole := uint64(value); float64(whole) == value {
+		text = strconv.AppendUint(text, whole, 10)
+	} else {
+		text = strconv.AppendFloat(text, value, 'f', -1, 64)
+	}
+	w.text = append(text, '\n')
+	_, _ = w.Write(w.text) // The error stays in the Writer.
+}
+
+func appendAll(text []byte, parts ...string) []byte {
+	for _, part := range parts {
+		text = append(text, part...)
+	}
+	return text
+}
+
+func (w *lineWriter) histogram(name string, stats *timing.Stats) {
+	if stats.Histogram.Zero > 0 {
+		w.line(name, "_bucket", `,vmrange="0...0"`, float64(stats.Histogram.Zero))
+	}
+	w.coarse.Reset()
+	for bucket, n := range stats.Histogram.Buckets() {
+		w.coarse.AddBucket(metric.Coarsen(bucket, schema), n)
+	}
+	for bucket, n := range w.coarse.Buckets() {
+		w.line(name, "_bucket", rangeLabels()[bucket-firstBucket], float64(n))
+	}
+	w.line(name, "_sum", "", stats.Sum.Seconds())
+	w.line(name, "_count", "", float64(stats.Histogram.Count()))
+}
+
+var firstBucket = metric.Coarsen(timing.MinBucket, schema)
+
+// rangeLabels returns the vmrange label of each bucket from firstBucket on.
+var rangeLabels = sync.OnceValue(func() (labels []string) {
+	const width = 1 << (timing.Schema - schema)
+	for i := firstBucket; i <= metric.Coarsen(timing.MaxBucket, schema); i++ {
+		labels = append(labels, fmt.Sprintf(`,vmrange="%.3e...%.3e"`, timing.UpperBound((i-1)*width), timing.UpperBound(i*width)))
+	}
+	return labels
+})
