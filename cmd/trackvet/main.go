@@ -13,24 +13,40 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
+	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/analysis/singlechecker"
 
 	"github.com/timetrack/timetrack/cmd/trackvet/internal/rewrite"
 	"github.com/timetrack/timetrack/cmd/trackvet/misuse"
+	"github.com/timetrack/timetrack/internal/progress"
 )
 
 var modes = map[string]rewrite.Mode{"add": rewrite.Add, "remove": rewrite.Remove}
 
 func main() {
 	if len(os.Args) < 2 || modes[os.Args[1]] == nil {
-		singlechecker.Main(misuse.Analyzer)
+		check()
 		return
 	}
 	if err := runMode(os.Args[1], os.Args[2:], os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "trackvet:", err)
 		os.Exit(1)
 	}
+}
+
+// check shows progress while the packages load, which means compiling all that they import. The checks take no time.
+func check() {
+	analyzer := *misuse.Analyzer
+	if underGoVet := strings.HasSuffix(os.Args[len(os.Args)-1], ".cfg"); !underGoVet {
+		loading := progress.Start(os.Stderr, "loading packages", 0)
+		analyzer.Run = func(pass *analysis.Pass) (any, error) {
+			loading.Done()
+			return misuse.Analyzer.Run(pass)
+		}
+	}
+	singlechecker.Main(&analyzer)
 }
 
 func runMode(mode string, args []string, out io.Writer) error {
@@ -42,7 +58,9 @@ func runMode(mode string, args []string, out io.Writer) error {
 	if flags.NArg() == 0 {
 		return errors.New("name the packages to change, as in: trackvet " + mode + " ./internal/mail")
 	}
-	changes, err := rewrite.Plan(modes[mode], flags.Args())
+	task := progress.Start(os.Stderr, "reading packages", 0)
+	changes, err := rewrite.Plan(modes[mode], flags.Args(), task)
+	task.Done()
 	if err != nil {
 		return fmt.Errorf("%w\nno file was changed", err)
 	}

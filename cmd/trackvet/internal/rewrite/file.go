@@ -67,8 +67,9 @@ func (f *File) replace(node ast.Node, text string) {
 	f.edits = append(f.edits, edit{f.offset(node.Pos()), f.offset(node.End()), text})
 }
 
+// newline returns the ending of the file's first line.
 func (f *File) newline() string {
-	if bytes.Contains(f.source, []byte("\r\n")) {
+	if bytes.HasSuffix(f.source[:f.nextLine(0)], []byte("\r\n")) {
 		return "\r\n"
 	}
 	return "\n"

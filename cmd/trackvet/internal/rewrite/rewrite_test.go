@@ -150,7 +150,7 @@ func TestAddThenRemove(t *testing.T) {
 		functions int
 		want      func(string) string
 	}{{rewrite.Add, 8, after}, {rewrite.Add, 0, after}, {rewrite.Remove, 8, before}, {rewrite.Remove, 0, before}} {
-		changes, err := rewrite.Plan(step.mode, []string{"./..."})
+		changes, err := rewrite.Plan(step.mode, []string{"./..."}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -178,7 +178,7 @@ func TestPlanRefuses(t *testing.T) {
 		"./missing": "missing",
 		"./broken":  "broken.go:3",
 	} {
-		if _, err := rewrite.Plan(rewrite.Add, []string{pattern}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := rewrite.Plan(rewrite.Add, []string{pattern}, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Plan(%s) = %v, want an error with %q", pattern, err, want)
 		}
 	}
