@@ -86,7 +86,7 @@ type Handler struct {
 	// mu is held to count a report, but never while reading, parsing or calling the sink.
 	mu       sync.Mutex
 	clients  *clients
-	repeats  repeats
+	seen     seenViews
 	held     heldViews
 	recorder *recorder
 	advice   advice

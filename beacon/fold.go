@@ -1,7 +1,6 @@
 package beacon
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -9,112 +8,88 @@ import (
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
-// A report touches some fifty histograms, of thousands, and one at a time nearly each would miss the processor's
-// cache. So values are first appended to their page's log, and then folded page by page.
+// A view belongs to some fifty histograms, of thousands, and one at a time nearly each would miss the processor's
+// cache. So its values are first appended to their page's log, and then folded page by page.
 
 // maxLoggedValues is the size at which a log is folded before its interval ends.
 const maxLoggedValues = 1 << 15
 
 type valueLog struct {
-	views   []loggedView
-	values  []time.Duration // Of the views' metrics, in order.
-	details []loggedDetail
+	views  []loggedView
+	values []time.Duration // Of the views' metrics, in order.
 }
 
 type loggedView struct {
-	device, browser, navigation string
-	metrics                     metricSet
-	network                     int32 // In page.networkNames.
-	unsampled                   uint64
+	metrics           metricSet
+	network, audience int32 // In page.networkNames and page.audiences.
+	unsampled         uint32
 }
 
-type loggedDetail struct {
-	detail int32 // In page.details.
-	value  time.Duration
-}
+// An audience is the part of each breakdown that a view falls in, but for its network. A page has a handful, so values
+// are counted by audience, and the breakdowns and the total are summed from those.
+type audience struct{ device, browser, navigation string }
 
-var logPool = sync.Pool{New: func() any { return new(valueLog) }}
+// A group holds the metrics of one network or audience while a log is folded.
+type group [metricCount]timing.Series
 
-// A folder holds series to fold into. They are reused, so they stay in the cache and their histograms seldom grow.
-type folder struct {
-	groups []*group // The total, then the page's networks, then the other breakdowns as they turn up.
-	used   int
-}
-
-// A group is one part of a breakdown.
-type group struct {
-	by, name string
-	series   [metricCount]timing.Series
-}
-
-var folderPool = sync.Pool{New: func() any { return new(folder) }}
-
-func (f *folder) add(by, name string) *group {
-	if f.used == len(f.groups) {
-		f.groups = append(f.groups, new(group))
-	}
-	g := f.groups[f.used]
-	f.used++
-	g.by, g.name = by, name
-	return g
-}
-
-// find returns a group that is not a network, of which there are a handful from the index first on.
-func (f *folder) find(first int, by, name string) *group {
-	if i := slices.IndexFunc(f.groups[first:f.used], func(g *group) bool { return g.name == name && g.by == by }); i >= 0 {
-		return f.groups[first+i]
-	}
-	return f.add(by, name)
-}
+// groupPool keeps groups, so that they stay in the cache and their histograms seldom grow.
+var groupPool = sync.Pool{New: func() any { return new([]group) }}
 
 // fold empties p's log into its Window.
 func (p *page) fold() {
-	f := folderPool.Get().(*folder)
-	defer folderPool.Put(f)
-	f.used = 0
-	total := f.add("", "")
-	for _, name := range p.networkNames {
-		f.add(pagemetric.ByNetwork, name)
+	groups := groupPool.Get().(*[]group)
+	defer groupPool.Put(groups)
+	if missing := len(p.networkNames) + len(p.audiences) - len(*groups); missing > 0 {
+		*groups = append(*groups, make([]group, missing)...)
 	}
-	networks, others := f.groups[1:f.used], f.used
+	networks, audiences := (*groups)[:len(p.networkNames)], (*groups)[len(p.networkNames):][:len(p.audiences)]
 
 	values := p.log.values
 	for _, view := range p.log.views {
-		parts := [5]*group{total}
-		if view.metrics&p.brokenDown != 0 {
-			parts = [...]*group{
-				total,
-				networks[view.network],
-				f.find(others, pagemetric.ByDevice, view.device),
-				f.find(others, pagemetric.ByBrowser, view.browser),
-				f.find(others, pagemetric.ByNavigation, view.navigation),
-			}
-		}
 		for m := range view.metrics.all {
-			into := parts[:1]
+			p.observe(&audiences[view.audience], m, values[0], view.unsampled)
 			if p.brokenDown.has(m) {
-				into = parts[:]
-			}
-			for _, part := range into {
-				observe(&part.series[m], values[0], p.thresholds[m])
-				if view.unsampled > 0 {
-					part.series[m].Tallies.Add(pagemetric.Unsampled, view.unsampled)
-				}
+				p.observe(&networks[view.network], m, values[0], view.unsampled)
 			}
 			values = values[1:]
 		}
 	}
-	for _, g := range f.groups[:f.used] {
-		for m := range g.series {
-			if series := &g.series[m]; series.Count > 0 {
-				p.window.At(timing.Key{Kind: timing.Page, Name: p.name, Detail: metricNames[m], By: g.by, Group: g.name}).Merge(series)
-				series.Reset()
+	p.log = valueLog{p.log.views[:0], p.log.values[:0]}
+
+	for i, name := range p.networkNames {
+		for m, series := range networks[i].drain {
+			p.series(m, pagemetric.ByNetwork, name).Merge(series)
+		}
+	}
+	for i, a := range p.audiences {
+		for m, series := range audiences[i].drain {
+			if p.series(m, "", "").Merge(series); p.brokenDown.has(m) {
+				p.series(m, pagemetric.ByDevice, a.device).Merge(series)
+				p.series(m, pagemetric.ByBrowser, a.browser).Merge(series)
+				p.series(m, pagemetric.ByNavigation, a.navigation).Merge(series)
 			}
 		}
 	}
-	for _, logged := range p.log.details {
-		detail := &p.details[logged.detail]
-		observe(detail.series, logged.value, detail.thresholds)
+}
+
+func (p *page) observe(g *group, m metric, value time.Duration, unsampled uint32) {
+	if observe(&g[m], value, p.thresholds[m]); unsampled > 0 {
+		g[m].Tallies.Add(pagemetric.Unsampled, uint64(unsampled))
 	}
-	*p.log = valueLog{p.log.views[:0], p.log.values[:0], p.log.details[:0]}
+}
+
+func (p *page) series(m metric, by, group string) *timing.Series {
+	return p.window.At(timing.Key{Kind: timing.Page, Name: p.name, Detail: metricNames[m], By: by, Group: group})
+}
+
+// drain yields the series that hold values, and then empties them.
+func (g *group) drain(yield func(metric, *timing.Series) bool) {
+	for m := range metricCount {
+		if g[m].Count > 0 {
+			if !yield(m, &g[m]) {
+				return
+			}
+			g[m].Reset()
+		}
+	}
 }

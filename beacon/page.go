@@ -1,6 +1,7 @@
 package beacon
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -19,11 +20,11 @@ type page struct {
 	thresholds [metricCount][]threshold
 	brokenDown metricSet
 
-	log          *valueLog
+	log          valueLog
+	audiences    []audience
 	networks     map[geo.Place]int32
 	networkNames []string // The first is timing.Other.
-	detailIndex  map[detailKey]int32
-	details      []detail
+	details      map[detailKey]detail
 }
 
 // A detail is a series whose name comes from the browser: a host, called route, timer, element or serving route.
@@ -43,8 +44,8 @@ const noMetric = metricCount
 func newPage(r *recorder, window *timing.Window, id pageID, name string) *page {
 	p := &page{
 		recorder: r, window: window, id: id, name: name, brokenDown: brokenDown,
-		log: logPool.Get().(*valueLog), networks: map[geo.Place]int32{}, networkNames: []string{timing.Other},
-		detailIndex: map[detailKey]int32{},
+		networks: map[geo.Place]int32{}, networkNames: []string{timing.Other},
+		details: map[detailKey]detail{},
 	}
 	for m, metricName := range metricNames {
 		if p.thresholds[m] = r.goals.thresholds(name, metricName); p.thresholds[m] != nil {
@@ -59,7 +60,7 @@ func newPage(r *recorder, window *timing.Window, id pageID, name string) *page {
 
 func (p *page) add(v *visit, r *report) {
 	if r.present != 0 {
-		view := loggedView{device: v.device, browser: v.browser, navigation: v.navigation, metrics: r.present, unsampled: v.unsampled}
+		view := loggedView{metrics: r.present, audience: p.audience(v), unsampled: v.unsampled}
 		if r.present&p.brokenDown != 0 {
 			view.network = p.network(v)
 		}
@@ -100,18 +101,25 @@ func (p *page) add(v *visit, r *report) {
 	for _, reason := range r.losses {
 		p.window.CountLoss(reason, 1)
 	}
-	if len(p.log.values)+len(p.log.details) >= maxLoggedValues {
+	if len(p.log.values) >= maxLoggedValues {
 		p.fold()
 	}
 }
 
-// addDetail logs values, and returns the series that they will be folded into.
 func (p *page) addDetail(v *visit, key detailKey, values ...time.Duration) *timing.Series {
-	index := p.detail(v, key)
+	d := p.detail(v, key)
 	for _, value := range values {
-		p.log.details = append(p.log.details, loggedDetail{index, value})
+		observe(d.series, value, d.thresholds)
 	}
-	return p.details[index].series
+	return d.series
+}
+
+func (p *page) audience(v *visit) int32 {
+	index := slices.Index(p.audiences, v.audience)
+	if index < 0 {
+		index, p.audiences = len(p.audiences), append(p.audiences, v.audience)
+	}
+	return int32(index)
 }
 
 func (p *page) network(v *visit) int32 {
@@ -124,9 +132,9 @@ func (p *page) network(v *visit) int32 {
 	return p.networks[v.place]
 }
 
-func (p *page) detail(v *visit, key detailKey) int32 {
-	if index, known := p.detailIndex[key]; known {
-		return index
+func (p *page) detail(v *visit, key detailKey) detail {
+	if d, known := p.details[key]; known {
+		return d
 	}
 	isTimer := key.kind == timing.Page && key.metric == noMetric
 	if !admitOnPage(p, p.recorder.details, key, v.client) {
@@ -134,8 +142,8 @@ func (p *page) detail(v *visit, key detailKey) int32 {
 		if isTimer {
 			key.name = pagemetric.TimerPrefix + timing.Other
 		}
-		if index, known := p.detailIndex[key]; known {
-			return index
+		if d, known := p.details[key]; known {
+			return d
 		}
 	}
 	key.name = strings.Clone(key.name)
@@ -143,9 +151,8 @@ func (p *page) detail(v *visit, key detailKey) int32 {
 	if isTimer {
 		d.thresholds = p.recorder.goals.thresholds(p.name, key.name)
 	}
-	p.detailIndex[key] = int32(len(p.details))
-	p.details = append(p.details, d)
-	return p.detailIndex[key]
+	p.details[key] = d
+	return d
 }
 
 func (k detailKey) seriesKey(page string) timing.Key {

@@ -22,12 +22,12 @@ const (
 
 // A visit says who saw which page.
 type visit struct {
-	client                      clientID
-	site                        site
-	page                        string
-	device, browser, navigation string
-	place                       geo.Place
-	unsampled                   uint64
+	client    clientID
+	site      site
+	page      string
+	audience  audience
+	place     geo.Place
+	unsampled uint32
 }
 
 // clone returns a copy that does not keep a report's body in memory.
@@ -128,7 +128,6 @@ type interval struct {
 func (i interval) fold() []*timing.Window {
 	for _, page := range i.pages {
 		page.fold()
-		logPool.Put(page.log)
 	}
 	var windows []*timing.Window
 	for _, window := range i.windows {

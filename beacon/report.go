@@ -48,7 +48,7 @@ type site struct{ service, environment, version string }
 // A report is one beacon, checked, with its names already free of personal data. Its strings may point into the body.
 type report struct {
 	view                    viewID
-	sequence                uint64
+	sequence                uint32
 	navigation              string
 	final, automated, touch bool
 	age                     time.Duration // Of the document, by the browser's monotonic clock.
@@ -56,7 +56,7 @@ type report struct {
 
 	site        site
 	page, route string
-	unsampled   uint64 // See [pagemetric.Unsampled].
+	unsampled   uint32 // See [pagemetric.Unsampled].
 
 	present, revised metricSet
 	values           [metricCount]time.Duration
@@ -102,7 +102,7 @@ func (r *report) parse(body string, received time.Time) bool {
 		case "site":
 			r.site = site{timing.CleanName(line.next()), timing.CleanName(line.next()), timing.CleanName(line.next())}
 			if share, ok := parseCount(line.next()); ok && share > 0 && share < pagemetric.Million {
-				r.unsampled = pagemetric.Million - share
+				r.unsampled = uint32(pagemetric.Million - share)
 			}
 		case "page":
 			path, name := line.next(), line.next()
@@ -139,7 +139,7 @@ func (r *report) parseView(line fields) bool {
 	if kind != "view" || id == "" || err != nil {
 		return false
 	}
-	r.view, r.sequence = viewID(maphash.String(hashSeed, id)), sequence
+	r.view, r.sequence = viewID(maphash.String(hashSeed, id)), uint32(sequence)
 	r.navigation = pagemetric.Unknown
 	if i := slices.Index(navigations, line.next()); i >= 0 {
 		r.navigation = navigations[i]

@@ -92,9 +92,10 @@ func (h *Handler) receive(r *http.Request, memory *scratch) *refusal {
 	if !h.resolveSite(&report.site, origin) {
 		return refusedService
 	}
-	visit := visit{client: client, site: report.site, page: report.page, navigation: report.navigation, browser: agent.browser}
-	visit.unsampled = report.unsampled
-	visit.device = agent.deviceWith(report.touch)
+	visit := visit{
+		client: client, site: report.site, page: report.page, unsampled: report.unsampled,
+		audience: audience{agent.deviceWith(report.touch), agent.browser, report.navigation},
+	}
 	if !unlisted { // A proxy's place is not its visitors'.
 		visit.place = h.locator.Lookup(addr)
 	}
@@ -153,7 +154,8 @@ func (h *Handler) resolveSite(s *site, origin string) bool {
 
 // count adds a report to the current interval. h.mu must be held.
 func (h *Handler) count(visit *visit, report *report, now time.Time) *refusal {
-	if h.repeats.isRepeat(report.view, report.sequence) {
+	seen := h.seen.view(report.view)
+	if seen.isRepeat(report.sequence) {
 		return refusedRepeat
 	}
 	page := h.recorder.page(visit)
@@ -163,10 +165,9 @@ func (h *Handler) count(visit *visit, report *report, now time.Time) *refusal {
 	if !h.clients.spend(visit.client, page.id, report) {
 		return refusedShare
 	}
-	if report.final {
-		h.repeats.markEnded(report.view)
-	}
-	h.held.take(h.recorder, &h.repeats, visit, report, now)
+	// A view's last two reports leave together, and arrive in either order.
+	seen.ended = seen.ended || report.final
+	h.held.take(h.recorder, visit, report, seen.ended, now)
 	page.add(visit, report)
 	return nil
 }

@@ -95,7 +95,11 @@ func newReader(text string, separator rune) *csv.Reader {
 // formulaError matches what a spreadsheet saves in place of a formula that failed.
 var formulaError = regexp.MustCompile(`^#(N/A\b|(REF|VALUE|DIV/0|NUM|NULL|SPILL|ERROR)!|NAME\?)`)
 
-func isComment(row string) bool { return strings.HasPrefix(row, "#") && !formulaError.MatchString(row) }
+func isFormulaError(cell string) bool {
+	return strings.HasPrefix(cell, "#") && formulaError.MatchString(cell)
+}
+
+func isComment(row string) bool { return strings.HasPrefix(row, "#") && !isFormulaError(row) }
 
 // findLayout looks for a header, or else for a row whose first cell is a range. A header that starts with "#", as a
 // comment or with a column of row numbers, counts if no other follows it.
@@ -230,7 +234,7 @@ func (l layout) parseRow(cells []string, names spellings) (row, error) {
 		return row{}, fmt.Errorf("it has %d cells where the table has %d; put a name that holds the separator in quotes", len(cells), l.width)
 	case !utf8.ValidString(region) || !utf8.ValidString(carrier):
 		return row{}, errors.New(`the text is not UTF-8; save the sheet as "CSV UTF-8"`)
-	case formulaError.MatchString(region) || formulaError.MatchString(carrier):
+	case isFormulaError(region) || isFormulaError(carrier):
 		return row{}, fmt.Errorf("a formula gave %s", cmp.Or(formulaError.FindString(region), formulaError.FindString(carrier)))
 	case region == "" && carrier == "":
 		return row{}, errors.New("it names neither a region nor a carrier")

@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -70,7 +71,9 @@ func serve(files []string) {
 	}
 	server := httptest.NewServer(handler)
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-		flush()
+		if lines.Text() == "flush" {
+			flush()
+		}
 		var usage syscall.Rusage
 		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
 			log.Fatal(err)
@@ -82,7 +85,7 @@ func serve(files []string) {
 	}
 }
 
-func startServer(b *testing.B, files ...string) (read func() reading) {
+func startServer(b *testing.B, files ...string) (read func(command string) reading) {
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), serverVariable+"="+strings.Join(files, string(filepath.ListSeparator)), "GOMAXPROCS=1")
 	cmd.Stderr = os.Stderr
@@ -96,8 +99,8 @@ func startServer(b *testing.B, files ...string) (read func() reading) {
 		_ = cmd.Wait()
 	})
 	decoder := json.NewDecoder(answers)
-	return func() (now reading) {
-		fmt.Fprintln(ask)
+	return func(command string) (now reading) {
+		fmt.Fprintln(ask, command)
 		if err := decoder.Decode(&now); err != nil {
 			b.Fatal(err)
 		}
@@ -105,48 +108,52 @@ func startServer(b *testing.B, files ...string) (read func() reading) {
 	}
 }
 
-// BenchmarkHandler sends the same requests over loopback to the beacon's handler and to an empty one, in turns, and
+// BenchmarkHandler sends the same requests over loopback to the beacon's handler and to an empty one, in short turns, and
 // compares the CPU time of their processes, each on one thread. It fails unless every beacon was counted, with its region.
 func BenchmarkHandler(b *testing.B) {
-	const rounds, viewsPerRound = 3, 48_000
+	const warmUp, turns, viewsPerTurn = 4, 32, 3200
 	files := writeAddressFiles(b)
 	for _, resources := range []int{10, 30, 100} {
 		b.Run(fmt.Sprint(resources, "-resources"), func(b *testing.B) {
 			random := rand.New(rand.NewPCG(1, 2))
-			views := make([][2][]byte, viewsPerRound)
+			views := make([][2][]byte, (warmUp+turns)*viewsPerTurn)
+			for i := range views {
+				views[i][0], views[i][1] = viewRequests(random, resources)
+			}
 			empty, ours := startServer(b, "empty"), startServer(b, files...)
-			var emptyRates, ourRates, percents []float64
-			for range rounds {
-				for i := range views {
-					views[i][0], views[i][1] = viewRequests(random, resources)
+			takeTurns := func(views [][2][]byte) (reading, reading) {
+				for turn := range slices.Chunk(views, viewsPerTurn) {
+					sendAll(b, empty("").URL, turn)
+					sendAll(b, ours("").URL, turn)
 				}
-				emptyRate, ourRate := beaconsPerCPUSecond(b, empty, views), beaconsPerCPUSecond(b, ours, views)
-				emptyRates, ourRates, percents = append(emptyRates, emptyRate), append(ourRates, ourRate), append(percents, 100*ourRate/emptyRate)
+				return empty(""), ours("flush")
 			}
-			if counted := ours(); counted.Loads != rounds*viewsPerRound || counted.Losses != 0 {
-				b.Fatalf("counted %d loads and %d losses, want %d and none", counted.Loads, counted.Losses, rounds*viewsPerRound)
+			emptyBefore, before := takeTurns(views[:warmUp*viewsPerTurn])
+			emptyAfter, after := takeTurns(views[warmUp*viewsPerTurn:])
+			if after.Loads != uint64(len(views)) || after.Losses != 0 {
+				b.Fatalf("counted %d loads and %d losses, want %d and none", after.Loads, after.Losses, len(views))
 			}
-			b.ReportMetric(median(ourRates), "beacons/cpu-s")
-			b.ReportMetric(median(emptyRates), "empty/cpu-s")
-			b.ReportMetric(median(percents), "%-of-empty")
+			const beacons = 2 * turns * viewsPerTurn
+			emptyRate, ourRate := beacons/(emptyAfter.CPU-emptyBefore.CPU).Seconds(), beacons/(after.CPU-before.CPU).Seconds()
+			b.ReportMetric(ourRate, "beacons/cpu-s")
+			b.ReportMetric(emptyRate, "empty/cpu-s")
+			b.ReportMetric(100*ourRate/emptyRate, "%-of-empty")
 			b.ReportMetric(0, "ns/op")
 		})
 	}
 }
 
-func beaconsPerCPUSecond(b *testing.B, read func() reading, views [][2][]byte) float64 {
+func sendAll(b *testing.B, url string, views [][2][]byte) {
 	const connections = 32
-	before := read()
 	var sending sync.WaitGroup
-	for i := range connections {
+	for share := range slices.Chunk(views, len(views)/connections) {
 		sending.Go(func() {
-			if err := send(strings.TrimPrefix(before.URL, "http://"), views[i*len(views)/connections:(i+1)*len(views)/connections]); err != nil {
+			if err := send(strings.TrimPrefix(url, "http://"), share); err != nil {
 				b.Error(err)
 			}
 		})
 	}
 	sending.Wait()
-	return float64(2*len(views)) / (read().CPU - before.CPU).Seconds()
 }
 
 func send(address string, views [][2][]byte) error {

@@ -9,54 +9,7 @@ import (
 // CLS are sent again, marked as revisions, and a histogram cannot take a value back. So an instance holds those two
 // until the view ends or the hold is over, and counts a revision only in place of a first value that it holds itself.
 
-const (
-	maxHeldViews = 50_000
-	// maxRepeats is the size of one generation of the reports that are remembered.
-	maxRepeats = 1 << 15
-)
-
-// repeats remembers the latest reports and ended views.
-type repeats struct {
-	recent, older map[uint64]struct{}
-}
-
-// endedSequence stands for the end of a view. No report has so high a number.
-const endedSequence = 1 << 32
-
-// The view's id is already a keyed hash, so adding to it keeps the keys apart.
-func repeatKey(view viewID, sequence uint64) uint64 { return uint64(view) + sequence }
-
-func (r *repeats) has(key uint64) bool {
-	_, recent := r.recent[key]
-	if recent {
-		return true
-	}
-	_, older := r.older[key]
-	return older
-}
-
-func (r *repeats) add(key uint64) {
-	if len(r.recent) >= maxRepeats {
-		clear(r.older)
-		r.recent, r.older = r.older, r.recent
-	}
-	if r.recent == nil {
-		r.recent = map[uint64]struct{}{}
-	}
-	r.recent[key] = struct{}{}
-}
-
-// isRepeat reports whether a report has come before, and remembers it.
-func (r *repeats) isRepeat(view viewID, sequence uint64) bool {
-	if r.has(repeatKey(view, sequence)) {
-		return true
-	}
-	r.add(repeatKey(view, sequence))
-	return false
-}
-
-func (r *repeats) markEnded(view viewID)  { r.add(repeatKey(view, endedSequence)) }
-func (r *repeats) ended(view viewID) bool { return r.has(repeatKey(view, endedSequence)) }
+const maxHeldViews = 50_000
 
 type heldViews struct {
 	hold  time.Duration
@@ -74,7 +27,7 @@ type heldView struct {
 type heldValue struct {
 	value    time.Duration
 	element  string
-	sequence uint64
+	sequence uint32
 }
 
 func (v *heldView) valueOf(m metric) *heldValue {
@@ -85,13 +38,11 @@ func (v *heldView) valueOf(m metric) *heldValue {
 }
 
 // take removes from a report the values that may yet change, and counts those of a view that has ended.
-func (h *heldViews) take(recorder *recorder, repeats *repeats, visit *visit, r *report, now time.Time) {
+func (h *heldViews) take(recorder *recorder, visit *visit, r *report, ended bool, now time.Time) {
 	changing := r.present & revisable
 	if changing == 0 && !r.final {
 		return
 	}
-	// A view's last two reports leave together, and arrive in either order.
-	ended := r.final || repeats.ended(r.view)
 	view := h.views[r.view]
 	if view == nil {
 		if ended && r.revised == 0 {
