@@ -3,7 +3,6 @@ package process
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -44,17 +43,14 @@ func Binary(tb testing.TB, name string) string {
 	return path
 }
 
-// build keeps its result in the user's cache, so that the test packages link it once between them.
+// build keeps its result in the checkout, so that the test packages link it once between them.
 func build(name string) (string, error) {
 	listed, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/timetrack/timetrack").Output()
 	if err != nil {
 		return "", err
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(cache, "timetrack", "build", fmt.Sprintf("%.6x", sha256.Sum256(listed)))
+	checkout := strings.TrimSpace(string(listed))
+	dir := filepath.Join(checkout, ".build")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -63,7 +59,7 @@ func build(name string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, name)
-	output, err := exec.Command("go", "build", "-C", strings.TrimSpace(string(listed)), "-o", path, "./cmd/"+name).CombinedOutput()
+	output, err := exec.Command("go", "build", "-C", checkout, "-o", path, "./cmd/"+name).CombinedOutput()
 	if unlockErr := lock.Unlock(); err == nil {
 		return path, unlockErr
 	}
