@@ -27,9 +27,7 @@ type Folder struct {
 	functions    int
 	calls        int
 	exampleSpans int
-
-	nodes int
-	sweep sweep
+	nodes        int
 }
 
 // A route is what a Folder holds for one route.
@@ -63,19 +61,25 @@ func (f *Folder) Add(r *Request) bool {
 		slow = r.end(root)-root.Start >= route.slowFrom
 	}
 
-	var swept []sweptSpan
-	if !r.Sequential || r.Weight > 1 {
-		swept = f.sweep.split(r)
+	if r.Sequential && r.Weight <= 1 {
+		f.addToTrees(route, r, nil, slow)
+	} else {
+		sweep := idleSweeps.Get().(*sweep)
+		f.addToTrees(route, r, sweep.split(r), slow)
+		idleSweeps.Put(sweep)
 	}
+	return true
+}
+
+func (f *Folder) addToTrees(route *route, r *Request, swept []sweptSpan, slow bool) {
 	if r.Stream {
 		f.addSpans(f.tree(route, &route.stream, StreamRequests), r, swept)
-		return true
+		return
 	}
 	f.addSpans(f.tree(route, &route.all, AllRequests), r, swept)
 	if slow {
 		f.addSpans(f.tree(route, &route.slow, SlowRequests), r, swept)
 	}
-	return true
 }
 
 // AddEarlier takes in the first part of a request that was too long to keep whole, and that another Folder folded
@@ -227,7 +231,10 @@ func (f *Folder) addSwept(t *tree, r *Request, swept []sweptSpan) {
 		if span.State == Omitted {
 			continue
 		}
-		at := f.node(t, span.Path)
+		at := *t.nodes.slot(span.Path)
+		if at == nil {
+			at = f.node(t, span.Path)
+		}
 		if !at.nested {
 			at.call.Total += Nanos(swept[i].to-swept[i].from) * Nanos(weight)
 		}
@@ -243,8 +250,8 @@ func (f *Folder) addSwept(t *tree, r *Request, swept []sweptSpan) {
 		at.call.Calls += weight
 		at.call.Errors += failed
 		took := r.end(span) - span.Start
-		if span.State == Ended {
-			at.call.Max = max(at.call.Max, Nanos(took))
+		if span.State == Ended && Nanos(took) > at.call.Max {
+			at.call.Max = Nanos(took)
 		}
 		if at.stats == nil {
 			continue

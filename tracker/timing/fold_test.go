@@ -37,15 +37,19 @@ func callsByName(w *Window) map[string]*Call {
 	return calls
 }
 
-// Spans overlap in every way, and outlive their parents. The expected figures come from counting each nanosecond.
+// Spans overlap in every way, and under even seeds outlive their parents. The expected figures come from counting each nanosecond.
 func TestSelfAndShareMatchTheirDefinitions(t *testing.T) {
 	const unit = 1000
-	for seed := range uint64(300) {
+	for seed := range uint64(1000) {
 		random, r := rand.New(rand.NewPCG(seed, 3)), &Request{Route: "r"}
 		r.add(0, "", 10*unit, 50*unit)
 		for i := 1; i <= random.IntN(14)+1; i++ {
-			start := int64(random.IntN(55))
-			r.add(random.IntN(i), fmt.Sprint(i), start*unit, (start+int64(random.IntN(20)))*unit)
+			parent, start, length := random.IntN(i), random.Int64N(55)*unit, random.Int64N(20)*unit
+			if above := r.Spans[parent]; seed%2 == 1 {
+				start = above.Start + start%(above.End-above.Start+unit)
+				length = min(length, above.End-start)
+			}
+			r.add(parent, fmt.Sprint(i), start, start+length)
 		}
 		self, share := make([]float64, len(r.Spans)), make([]float64, len(r.Spans))
 		for now := int64(0); now < 80*unit; now += unit {

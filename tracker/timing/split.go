@@ -4,94 +4,133 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 )
 
 // A sweptSpan is a span's state during a sweep, and its result.
 type sweptSpan struct {
-	from, to int64
-	self     int64
-	share    float64
+	from, to    int64
+	self, share int64
 
-	parent       int32
+	parent int32
+	// It takes part in the sweep, because its children overlap or it lies below such a span.
+	// Any other span has its time to itself, apart from its children's.
+	tangled      bool
 	open         bool
 	openChildren int32
 	busyChildren int32 // Children that are open, or have anything open below them.
+	childrenEnd  int64
+	gain         float64 // Its share, before rounding.
 }
 
 // A sweep splits time among spans that overlap in any way, by passing over their starts and ends in order.
 type sweep struct {
 	spans  []sweptSpan
-	events []uint64
+	events []uint64 // Each is a time above a span's index.
 
 	now       int64
 	innermost int     // Open spans with nothing open below them.
 	level     float64 // What a span would have gained by now, had it been innermost all along.
 }
 
+var idleSweeps = sync.Pool{New: func() any { return new(sweep) }}
+
 // split returns the total, self and share of each of r's spans. It is valid until the next call.
 func (s *sweep) split(r *Request) []sweptSpan {
-	s.prepare(r)
-	indexMask := uint64(1)<<bits.Len(uint(len(s.spans))) - 1
+	s.listEvents(s.listSpans(r))
+	spans, root := s.spans, &s.spans[0]
+	indexMask := uint64(1)<<bits.Len(uint(len(spans))) - 1
 	s.innermost, s.level, s.now = 0, 0, math.MinInt64
 	for _, event := range s.events {
-		i := int32(event & indexMask)
-		at := s.spans[i].from
-		if s.spans[i].open {
-			at = s.spans[i].to
+		span := &spans[event&indexMask]
+		at := span.from
+		if span.open {
+			at = span.to
 		}
 		if at > s.now {
-			if s.spans[0].open {
+			if s.innermost > 0 && (root.open || !root.tangled) {
 				s.level += float64(at-s.now) / float64(s.innermost)
 			}
 			s.now = at
 		}
-		s.toggle(i)
+		s.toggle(span)
 	}
 	// Whole nanoseconds keep later sums exact. The entry point takes what rounding leaves over.
-	rest := float64(s.spans[0].to - s.spans[0].from)
-	for i := 1; i < len(s.spans); i++ {
-		s.spans[i].share = min(math.Floor(max(s.spans[i].share, 0)+1e-3), rest)
-		rest -= s.spans[i].share
+	rest := root.to - root.from
+	for i := 1; i < len(spans); i++ {
+		span := &spans[i]
+		if span.share = span.self; span.tangled {
+			span.share = max(int64(span.gain+1e-3), 0)
+		}
+		span.share = min(span.share, rest)
+		rest -= span.share
 	}
-	s.spans[0].share = rest
-	return s.spans
+	root.share = rest
+	return spans
 }
 
-// prepare fills in the spans' intervals, and the events in time order. Each event is a time above a span's index.
-func (s *sweep) prepare(r *Request) {
-	s.spans, s.events = s.spans[:0], s.events[:0]
-	first, last := int64(math.MaxInt64), int64(math.MinInt64)
-	for i := range r.Spans {
-		span := &r.Spans[i]
-		swept := sweptSpan{parent: span.Parent}
-		if i == 0 {
+// listSpans fills in the spans' intervals, marks those whose children overlap, and returns the bounds of all.
+func (s *sweep) listSpans(r *Request) (first, last int64) {
+	spans := slices.Grow(s.spans[:0], len(r.Spans))[:len(r.Spans)]
+	clear(spans)
+	s.spans, spans[0].tangled = spans, r.Spans[0].State >= Untimed
+	first, last = math.MaxInt64, math.MinInt64
+	for i := range spans {
+		span, swept := &r.Spans[i], &spans[i]
+		if swept.parent = span.Parent; i == 0 {
 			swept.parent = -1
 		} else if r.Spans[span.Parent].State >= Untimed {
-			swept.parent = s.spans[span.Parent].parent
+			swept.parent = spans[span.Parent].parent
 		}
-		if span.State < Untimed {
-			if swept.from = span.Start; r.Continued {
-				swept.from = max(span.Start, r.From)
-			}
-			swept.to = max(r.end(span), swept.from)
-			first, last = min(first, swept.from), max(last, swept.to)
+		if span.State >= Untimed {
+			continue
 		}
-		s.spans = append(s.spans, swept)
+		from := span.Start
+		if r.Continued {
+			from = max(from, r.From)
+		}
+		to := max(r.end(span), from)
+		swept.from, swept.to, swept.self, swept.childrenEnd = from, to, to-from, from
+		first, last = min(first, from), max(last, to)
+		if swept.parent < 0 {
+			continue
+		}
+		parent := &spans[swept.parent]
+		if from < parent.from || to > parent.to {
+			spans[0].tangled = true // Outside its parent, it may overlap any span.
+		} else if from < parent.childrenEnd {
+			parent.tangled = true
+		}
+		parent.self, parent.childrenEnd = parent.self-(to-from), to
 	}
-	indexBits := bits.Len(uint(len(s.spans)))
+	return first, last
+}
+
+// listEvents marks all that lies below a tangled span, and lists the starts and ends of all those in time order.
+func (s *sweep) listEvents(first, last int64) {
+	spans, events := s.spans, s.events[:0]
+	indexBits := bits.Len(uint(len(spans)))
 	coarsen := max(bits.Len64(uint64(last-first))+indexBits-64, 0) // Above zero only for requests that last months.
-	for i := range s.spans {
-		if span := &s.spans[i]; span.to > span.from {
-			s.events = append(s.events,
-				uint64(span.from-first)>>coarsen<<indexBits|uint64(i), uint64(span.to-first)>>coarsen<<indexBits|uint64(i))
+	event := func(at int64, i int) uint64 { return uint64(at-first)>>(coarsen&63)<<(indexBits&63) | uint64(i) }
+	for i := range spans {
+		span := &spans[i]
+		if spans[max(span.parent, 0)].tangled {
+			span.tangled = true
+		} else {
+			span.parent = -1
+		}
+		if span.tangled {
+			if span.self = 0; span.to > span.from {
+				events = append(events, event(span.from, i), event(span.to, i))
+			}
 		}
 	}
-	slices.Sort(s.events)
+	slices.Sort(events)
+	s.events = events
 }
 
 // toggle opens or closes a span, and tells its ancestors.
-func (s *sweep) toggle(i int32) {
-	span := &s.spans[i]
+func (s *sweep) toggle(span *sweptSpan) {
 	step := int32(1)
 	if span.open {
 		step = -1
@@ -125,7 +164,7 @@ func (s *sweep) toggle(i int32) {
 // setInnermost starts (step 1) or stops (step -1) a span's gain of share.
 func (s *sweep) setInnermost(span *sweptSpan, step int32) {
 	s.innermost += int(step)
-	span.share -= float64(step) * s.level
+	span.gain -= float64(step) * s.level
 }
 
 // crossesZero adds step to a count, and reports whether that took it from or to zero.
