@@ -5,12 +5,15 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 )
 
 // A Path is a call with the chain of calls that led to it. It never changes, and is safe to share.
 // Equal paths are usually, but not always, the same pointer.
 type Path struct {
-	site      uintptr // The program counter that names the call, or zero.
+	// The program counter that names the call. For a call that is known by its name, it is where that name first lay
+	// in memory, or zero: most names are constants, and so are found again without being hashed.
+	site      uintptr
 	parent    *Path
 	base      *Path  // What children have as their parent: the path itself, or past MaxDepth, a stand-in.
 	childSeed uint64 // The hash of base.
@@ -37,7 +40,7 @@ const maxPaths = 1 << 15
 
 // Paths finds each Path again without locking or allocating. It is safe for concurrent use.
 type Paths struct {
-	slots atomic.Pointer[[]atomic.Pointer[Path]] // Open addressing; a power of two long, and at most half full.
+	slots atomic.Pointer[[]atomic.Pointer[Path]] // Open addressing; a power of two long, with four slots for each path.
 	seed  maphash.Seed
 
 	mu    sync.Mutex // Held to add.
@@ -70,6 +73,18 @@ func (t *Paths) AddSite(parent *Path, site uintptr, name string, literal bool) *
 
 // Named returns the path of a call that is known by its name, and for a backend operation, by its backend.
 func (t *Paths) Named(parent *Path, backend, name string) *Path {
+	site := uintptr(unsafe.Pointer(unsafe.StringData(name)))
+	p := t.AtSite(parent, site)
+	if p == nil {
+		return t.byName(parent, backend, name, site)
+	}
+	if p.Name == name && p.Backend == backend {
+		return p
+	}
+	return t.byName(parent, backend, name, 0)
+}
+
+func (t *Paths) byName(parent *Path, backend, name string, site uintptr) *Path {
 	key := maphash.String(t.seed, name)
 	if backend != "" {
 		key = key*31 + maphash.String(t.seed, backend)
@@ -81,15 +96,15 @@ func (t *Paths) Named(parent *Path, backend, name string) *Path {
 		if p == nil {
 			break
 		}
-		if p.hash == hash && p.parent == parent.base && p.site == 0 && p.Name == name && p.Backend == backend {
+		if p.hash == hash && p.parent == parent.base && p.Name == name && p.Backend == backend {
 			return p
 		}
 	}
 	if cleanBackend, cleanName := CleanName(backend), CleanName(name); cleanBackend != backend || cleanName != name {
-		return t.Named(parent, cleanBackend, cleanName)
+		return t.byName(parent, cleanBackend, cleanName, site)
 	}
 	// Cloned, since a name may be a small part of a large string.
-	return t.add(parent, &Path{hash: hash, Backend: strings.Clone(backend), Name: strings.Clone(name)})
+	return t.add(parent, &Path{site: site, hash: hash, Backend: strings.Clone(backend), Name: strings.Clone(name)})
 }
 
 func (t *Paths) add(parent, p *Path) *Path {
@@ -107,7 +122,7 @@ func (t *Paths) add(parent, p *Path) *Path {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	slots := *t.slots.Load()
-	if t.count++; t.count > len(slots)/2 {
+	if t.count++; t.count > len(slots)/4 {
 		old := slots
 		if t.count > maxPaths {
 			old, t.count = nil, 1
@@ -125,10 +140,16 @@ func (t *Paths) add(parent, p *Path) *Path {
 	return p
 }
 
+// insertPath makes p findable by its hash and by its site, which may take a slot each.
 func insertPath(slots []atomic.Pointer[Path], p *Path) {
-	for i := p.hash; ; i++ {
-		if slots[i&uint64(len(slots)-1)].CompareAndSwap(nil, p) {
-			return
+	insert := func(i uint64) {
+		for ; ; i++ {
+			if slot := &slots[i&uint64(len(slots)-1)]; slot.Load() == p || slot.CompareAndSwap(nil, p) {
+				return
+			}
 		}
+	}
+	if insert(p.hash); p.site != 0 {
+		insert(mix(p.parent.childSeed, uint64(p.site)))
 	}
 }
