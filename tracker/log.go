@@ -14,6 +14,8 @@ const (
 	maxRunningSpans = maxLogSpans / 2
 	// callBatch is how many more calls are allocated when a request outgrows its usual size.
 	callBatch = 64
+	// scopeBatch is how many scopes are allocated at a time, for spans whose context has been wrapped.
+	scopeBatch = 4
 )
 
 // disordered is the top of a log whose spans are not simply nested.
@@ -38,6 +40,7 @@ type spanLog struct {
 
 	// The contexts allocated for this request. The call with an id is at that id less batchStart.
 	batch      []call
+	scopes     *[scopeBatch]scope
 	usualSize  *sizeHint
 	exchange   *exchange // Under Handler.
 	httpMethod string
@@ -60,6 +63,7 @@ type logState struct {
 	top        int
 	running    int
 	batchStart int
+	scopesLeft int
 	room       int // The fast path may start spans with ids below this: batch and Spans have room for them.
 
 	kind              requestKind
@@ -97,8 +101,8 @@ func (log *spanLog) release() {
 		log.usualSize.learn(log.nextID() - 1)
 	}
 	// Clearing a pointer is costly while the garbage collector runs, so the rarely used ones are left if they can be.
-	if log.Continued || log.Error != "" {
-		log.carried, log.firstID, log.earlier, log.Request = nil, 0, nil, timing.Request{Spans: log.Spans}
+	if log.Continued || log.Error != "" || log.scopes != nil {
+		log.scopes, log.carried, log.firstID, log.earlier, log.Request = nil, nil, 0, nil, timing.Request{Spans: log.Spans}
 	}
 	log.request, log.batch, log.usualSize, log.exchange, log.logState = nil, nil, nil, nil, logState{}
 	log.Spans, log.Stream, log.httpMethod = log.Spans[:0], false, ""
@@ -190,7 +194,7 @@ func (log *spanLog) newCall(ctx context.Context, parent *call, path *timing.Path
 	_, direct := ctx.(*call)
 	// A batch keeps its calls' contexts alive, and those may lead to an older batch, and so on without end.
 	// So in a long request, only calls that stand on the request's own context share a batch.
-	if !direct || log.Continued && parent.scope != &log.request.scope {
+	if log.Continued && (!direct || parent.scope != &log.request.scope) {
 		alone := new(struct {
 			call
 			own scope
@@ -209,8 +213,21 @@ func (log *spanLog) newCall(ctx context.Context, parent *call, path *timing.Path
 		log.useBatch(make([]call, size), id)
 	}
 	c := &log.batch[id-log.batchStart]
-	c.scope = parent.scope
+	if c.scope = parent.scope; !direct {
+		c.scope = log.newScope(ctx)
+	}
 	return c
+}
+
+// newScope returns the scope of a call whose context was wrapped since its parent began.
+func (log *spanLog) newScope(ctx context.Context) *scope {
+	if log.scopesLeft == 0 {
+		log.scopes, log.scopesLeft = new([scopeBatch]scope), scopeBatch
+	}
+	log.scopesLeft--
+	s := &log.scopes[log.scopesLeft]
+	s.Context, s.request, s.log = ctx, log.request, log
+	return s
 }
 
 // useBatch makes batch the contexts of the spans from an id on.
