@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -85,17 +86,26 @@ func (w *Window) Merge(other *Window) {
 		w.End = other.End
 	}
 	w.Sampling = max(w.Sampling, other.Sampling)
-	keys := maps.Keys(other.Series)
-	if w.Limit > 0 && len(w.Series)+len(other.Series) > w.Limit {
-		// In key order, routes take the last places before functions do.
-		keys = slices.Values(other.Keys())
-	}
-	for key := range keys {
-		series := w.At(key)
-		series.Merge(other.Series[key])
-		if w.Limit > 0 && series.Tree != nil {
-			series.Tree.Prune(MaxTreeCalls)
+	merge := func(into, from *Series) {
+		if into.Merge(from); w.Limit > 0 && into.Tree != nil {
+			into.Tree.Prune(MaxTreeCalls)
 		}
+	}
+	if w.Series == nil && len(other.Series) > 0 {
+		w.Series = make(map[Key]*Series, len(other.Series))
+	}
+	mayOverflow := w.Limit > 0 && len(w.Series)+len(other.Series) > w.Limit
+	var unknown []Key
+	for key, series := range other.Series {
+		if mayOverflow && w.Series[key] == nil {
+			unknown = append(unknown, key)
+		} else {
+			merge(w.At(key), series)
+		}
+	}
+	slices.SortFunc(unknown, Key.Compare) // So routes take the last places before functions do.
+	for _, key := range unknown {
+		merge(w.At(key), other.Series[key])
 	}
 	w.mergeExamples(other.Examples)
 }
@@ -134,7 +144,9 @@ func (w *Window) Clone() *Window {
 
 // Keys returns the keys of w's series in a fixed order.
 func (w *Window) Keys() []Key {
-	return slices.SortedFunc(maps.Keys(w.Series), Key.Compare)
+	keys := slices.AppendSeq(make([]Key, 0, len(w.Series)), maps.Keys(w.Series))
+	slices.SortFunc(keys, Key.Compare)
+	return keys
 }
 
 // Compare orders keys by kind, then by their names.
@@ -142,7 +154,7 @@ func (k Key) Compare(other Key) int {
 	if k.Kind != other.Kind {
 		return cmp.Compare(k.Kind, other.Kind)
 	}
-	if c := cmp.Compare(k.Name, other.Name); c != 0 {
+	if c := strings.Compare(k.Name, other.Name); c != 0 {
 		return c
 	}
 	return cmp.Or(cmp.Compare(k.Detail, other.Detail), cmp.Compare(k.By, other.By), cmp.Compare(k.Group, other.Group))

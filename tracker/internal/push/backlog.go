@@ -27,29 +27,38 @@ type part struct {
 
 // encode packs w into parts that each fit a push.
 func encode(w *timing.Window) []part {
-	if len(w.Series) <= maxPartSeries {
-		encoded := w.Encode()
-		if len(encoded.Body) <= maxPartBytes || len(w.Series)+len(w.Examples) <= 1 {
-			whole := part{EncodedWindow: encoded, source: w.Source, series: len(w.Series)}
-			for key, series := range w.Series {
-				if key.Kind == timing.Route || key.Kind == timing.Page && key.By == "" || key.Name == LossReason {
-					whole.counts += series.Count
-				}
-			}
-			return []part{whole}
+	if len(w.Series) > maxPartSeries {
+		return encodeInPieces(w, len(w.Series)/maxPartSeries+1)
+	}
+	whole := part{EncodedWindow: w.Encode(), source: w.Source, series: len(w.Series)}
+	if len(whole.Body) > maxPartBytes && len(w.Series)+len(w.Examples) > 1 {
+		return encodeInPieces(w, len(whole.Body)/maxPartBytes+1)
+	}
+	for key, series := range w.Series {
+		if key.Kind == timing.Route || key.Kind == timing.Page && key.By == "" || key.Name == LossReason {
+			whole.counts += series.Count
 		}
 	}
-	first, second := *w, *w
-	first.Series, second.Series = map[timing.Key]*timing.Series{}, map[timing.Key]*timing.Series{}
-	first.Examples, second.Examples = w.Examples[:(len(w.Examples)+1)/2], w.Examples[(len(w.Examples)+1)/2:]
-	for i, key := range w.Keys() {
-		if i < len(w.Series)/2 {
-			first.Series[key] = w.Series[key]
-		} else {
-			second.Series[key] = w.Series[key]
-		}
+	return []part{whole}
+}
+
+// encodeInPieces deals w's series and then its examples out, so that the pieces are of about one size.
+func encodeInPieces(w *timing.Window, count int) (parts []part) {
+	pieces, next := make([]timing.Window, count), 0
+	for i := range pieces {
+		pieces[i] = *w
+		pieces[i].Series, pieces[i].Examples = make(map[timing.Key]*timing.Series, len(w.Series)/count+1), nil
 	}
-	return append(encode(&first), encode(&second)...)
+	for key, series := range w.Series {
+		pieces[next].Series[key], next = series, (next+1)%count
+	}
+	for _, example := range w.Examples {
+		pieces[next].Examples, next = append(pieces[next].Examples, example), (next+1)%count
+	}
+	for i := range pieces {
+		parts = append(parts, encode(&pieces[i])...)
+	}
+	return parts
 }
 
 // An interval is the parts of one Window.
