@@ -27,35 +27,25 @@ func (discardResponse) Write(p []byte) (int, error) { return len(p), nil }
 func (discardResponse) Flush()                      {}
 
 // BenchmarkHandler times one request through a ServeMux. A wrapper's added cost is its time less that of "bare".
+// "copy" only gives the request another context, as any wrapper must that lets callees find their span.
 func BenchmarkHandler(b *testing.B) {
 	body := []byte("ok")
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /mail/{id}", func(w http.ResponseWriter, _ *http.Request) { w.Write(body) })
-	for _, wrapper := range []struct {
-		name string
-		wrap func(*testing.B) http.Handler
-	}{
-		{"bare", func(*testing.B) http.Handler { return mux }},
-		{"timetrack", func(b *testing.B) http.Handler { return newTracker(b).Handler(mux) }},
-		{"promhttp", func(*testing.B) http.Handler {
-			vector := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "request_seconds"}, []string{"route", "method", "code"})
-			return promhttp.InstrumentHandlerDuration(vector.MustCurryWith(prometheus.Labels{"route": "/mail/{id}"}), mux)
-		}},
-		{"otelhttp", func(b *testing.B) http.Handler {
-			return otelhttp.NewHandler(mux, "server", otelhttp.WithTracerProvider(sdkProvider(b)))
-		}},
-	} {
-		b.Run(wrapper.name, func(b *testing.B) {
-			handler := wrapper.wrap(b)
-			r := httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/mail/42", nil)
-			r.Header.Set("Accept", "text/html")
-			var w http.ResponseWriter = discardResponse{http.Header{}}
-			b.ReportAllocs()
-			for b.Loop() {
-				handler.ServeHTTP(w, r)
-			}
-		})
+	through := func(name string, handler http.Handler) contender {
+		r := httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/mail/42", nil)
+		r.Header.Set("Accept", "text/html")
+		var w http.ResponseWriter = discardResponse{http.Header{}}
+		return contender{name, func() { handler.ServeHTTP(w, r) }}
 	}
+	vector := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "request_seconds"}, []string{"route", "method", "code"})
+	takeTurns(b, 1, 1,
+		through("bare", mux),
+		through("copy", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { mux.ServeHTTP(w, r.WithContext(r.Context())) })),
+		through("timetrack", newTracker(b).Handler(mux)),
+		through("promhttp", promhttp.InstrumentHandlerDuration(vector.MustCurryWith(prometheus.Labels{"route": "/mail/{id}"}), mux)),
+		through("otelhttp", otelhttp.NewHandler(mux, "server", otelhttp.WithTracerProvider(sdkProvider(b)))),
+	)
 }
 
 // BenchmarkMemory measures a Tracker's heap at 2,000 series: 200 routes and 1,800 functions. Its totals hold

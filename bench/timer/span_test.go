@@ -1,10 +1,10 @@
-// Package timer_test times a request of nested calls under TimeTrack and under its peers.
 package timer_test
 
 import (
 	"context"
 	"flag"
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -14,6 +14,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/timetrack/timetrack/bench/timer"
 	"github.com/timetrack/timetrack/tracker"
 	"github.com/timetrack/timetrack/tracker/oteltrack"
 )
@@ -61,6 +62,13 @@ var timers = []struct {
 	name  string
 	setUp func(*testing.B) request
 }{
+	{"clock", func(*testing.B) request {
+		read := timer.Cycles
+		if *monotonic {
+			read = timer.Monotonic
+		}
+		return clockRequest(read)
+	}},
 	{"timetrack", func(b *testing.B) request {
 		t := newTracker(b)
 		return func(ctx context.Context, spans int) {
@@ -69,7 +77,7 @@ var timers = []struct {
 			fill(ctx, spans, trackedGroup, trackedLeaf)
 		}
 	}},
-	{"timetrack-named", func(b *testing.B) request {
+	{"named", func(b *testing.B) request {
 		t := newTracker(b)
 		leaf := func(ctx context.Context) {
 			_, span := tracker.Backend(ctx, "IndexServer", "Get")
@@ -129,6 +137,13 @@ var timers = []struct {
 	{"otel-sdk", func(b *testing.B) request { return otelRequest(sdkProvider(b)) }},
 }
 
+// clockRequest reads a clock twice in each call, and keeps nothing.
+func clockRequest(read func() uint64) request {
+	leaf := func(context.Context) { read(); read() }
+	group := func(ctx context.Context) { read(); fourTimes(ctx, leaf); read() }
+	return func(ctx context.Context, spans int) { read(); fill(ctx, spans, group, leaf); read() }
+}
+
 // sdkProvider batches every span to an exporter that does nothing.
 func sdkProvider(b *testing.B) *sdktrace.TracerProvider {
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(discardSpans{}))
@@ -164,44 +179,26 @@ func otelRequest(provider trace.TracerProvider) request {
 	}
 }
 
-func reportPerSpan(b *testing.B, spans int) {
-	b.ReportAllocs()
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*spans), "ns/span")
+func compareTimers(b *testing.B, goroutines, spans int) {
+	var contenders []contender
+	for _, timer := range timers {
+		run := timer.setUp(b)
+		contenders = append(contenders, contender{timer.name, func() { run(context.Background(), spans) }})
+	}
+	takeTurns(b, goroutines, spans, contenders...)
 }
 
+// BenchmarkSpan gives the time per span. With every core on one route, that is wall time.
 func BenchmarkSpan(b *testing.B) {
 	for _, spans := range []int{5, 21, 500} {
-		for _, timer := range timers {
-			b.Run(fmt.Sprintf("%d/%s", spans, timer.name), func(b *testing.B) {
-				run := timer.setUp(b)
-				for b.Loop() {
-					run(context.Background(), spans)
-				}
-				reportPerSpan(b, spans)
-			})
-		}
+		b.Run(fmt.Sprint(spans), func(b *testing.B) { compareTimers(b, 1, spans) })
 	}
+	b.Run("every-core", func(b *testing.B) { compareTimers(b, runtime.GOMAXPROCS(0), 21) })
 }
 
-// BenchmarkEveryCore runs one route on all cores, and gives wall time per span.
-func BenchmarkEveryCore(b *testing.B) {
-	const spans = 21
-	for _, timer := range timers {
-		b.Run(timer.name, func(b *testing.B) {
-			run := timer.setUp(b)
-			b.ResetTimer()
-			b.RunParallel(func(pb *testing.PB) {
-				for pb.Next() {
-					run(context.Background(), spans)
-				}
-			})
-			reportPerSpan(b, spans)
-		})
-	}
-}
-
-// BenchmarkOff is a timer outside any entry point.
+// BenchmarkOff is a timer outside any entry point, in a process that has a Tracker.
 func BenchmarkOff(b *testing.B) {
+	newTracker(b)
 	for b.Loop() {
 		trackedLeaf(context.Background())
 	}

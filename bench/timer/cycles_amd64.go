@@ -1,0 +1,4 @@
+package timer
+
+// Cycles reads the processor's cycle counter.
+func Cycles() uint64
