@@ -1,26 +1,28 @@
-MODULES := . e2e bench
 # The folder in which e2e/tools looks first.
 CACHE := $(if $(filter Darwin,$(shell uname -s)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))
 TOOLS := $(CACHE)/timetrack/bin
+# Halves the time of a build that is never run.
+UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 
 prometheus       := github.com/prometheus/prometheus/cmd/prometheus@v0.316.0
 victoria-metrics := github.com/VictoriaMetrics/VictoriaMetrics/app/victoria-metrics@v1.151.0
 mailpit          := github.com/axllent/mailpit@v1.33.1
 golangci-lint    := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 stamp = $(TOOLS)/.$(1)-$(lastword $(subst @, ,$($(1))))
 
 .PHONY: test tools lint portability bench release
 
+# bench/ holds only benchmarks.
 test: tools
-	$(call each_module,go test $(TESTFLAGS) ./...)
+	go test $(TESTFLAGS) ./...
+	go test -C e2e $(TESTFLAGS) ./...
 
 # Without npm, the tests that need its packages skip.
 tools: $(foreach tool,prometheus victoria-metrics mailpit,$(call stamp,$(tool))) $(if $(shell command -v npm),node_modules)
 
 lint: $(call stamp,golangci-lint) node_modules
-	$(call each_module,go mod tidy -diff && go vet ./... && $(TOOLS)/golangci-lint run ./...)
+	set -e; for module in . e2e bench; do (cd $$module && go mod tidy -diff && go vet ./... && $(TOOLS)/golangci-lint run ./...); done
 	npm run check
 	go generate ./tracker && git diff --exit-code tracker/writer_abilities.go
 
@@ -30,13 +32,13 @@ portability:
 	go test -tags purego ./tracker ./tracker/timing
 	GOARCH=arm64 go test -exec qemu-aarch64 ./tracker ./tracker/timing
 	GOARCH=386 go vet ./tracker
-	GOOS=darwin GOARCH=arm64 go build ./...
-	GOOS=windows GOARCH=amd64 go build ./...
+	GOOS=darwin GOARCH=arm64 go build $(UNOPTIMIZED) ./...
+	GOOS=windows GOARCH=amd64 go build $(UNOPTIMIZED) ./...
 
 # One package at a time, so that each has the machine to itself.
 bench: tools
 	cd bench && go test -p 1 -run '^$$' -bench . -timeout 0 ./...
-	cd bench && go test -run '^$$' -bench 'Span/21/(timetrack|client_golang)$$' ./timer -monotonic
+	cd bench && go test -run '^$$' -bench 'Span/21' ./timer -monotonic -only 'clock|timetrack|client_golang'
 
 release:
 	deploy/release.sh $(VERSION)
@@ -46,11 +48,12 @@ node_modules: package-lock.json
 	touch $@
 
 # Each tool is built in a throwaway module, since `go install` refuses modules that have replace directives.
+# The tag leaves out Prometheus's service discovery, which is most of its build.
 define tool_rule
 $(call stamp,$(1)):
 	mkdir -p $(TOOLS)
 	dir=$$$$(mktemp -d) && cd $$$$dir && go mod init tool && go get $($(1)) && \
-		go build -mod=mod -o $(TOOLS)/$(1) $(firstword $(subst @, ,$($(1)))) && rm -r $$$$dir
+		GOGC=400 go build -mod=mod -tags remove_all_sd -ldflags=-w -o $(TOOLS)/$(1) $(firstword $(subst @, ,$($(1)))) && rm -r $$$$dir
 	touch $$@
 endef
 $(foreach tool,prometheus victoria-metrics mailpit golangci-lint,$(eval $(call tool_rule,$(tool))))
