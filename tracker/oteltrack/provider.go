@@ -24,9 +24,10 @@ func NewTracerProvider(t *tracker.Tracker, next trace.TracerProvider) trace.Trac
 
 type provider struct {
 	embedded.TracerProvider
-	tracker *tracker.Tracker
-	next    trace.TracerProvider
-	guesses naming.Guesses
+	embedded.Span // For its spans, which embed it and so are two words smaller.
+	tracker       *tracker.Tracker
+	next          trace.TracerProvider
+	guesses       naming.Guesses
 }
 
 func (p *provider) Tracer(name string, options ...trace.TracerOption) trace.Tracer {

@@ -10,7 +10,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
-	"go.opentelemetry.io/otel/trace/embedded"
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/timetrack/timetrack/tracker"
@@ -21,9 +20,8 @@ import (
 // A span is also the context that holds it, which saves an allocation.
 type span struct {
 	context.Context
-	embedded.Span
-	timer    tracker.Span
-	provider *provider
+	*provider
+	timer tracker.Span
 	// The span of the wrapped provider. Without one, the span that ours inherits its trace context from.
 	next trace.Span
 	kind trace.SpanKind
