@@ -21,7 +21,7 @@ type Setting struct {
 	Environments []string
 	Location     *time.Location
 	// Notify is given the alerts that have just begun, reached further services, or ended.
-	// After an error or a crash it is given them again.
+	// After an error or a crash it is given exactly the same again, before any later news.
 	Notify func(ctx context.Context, alerts []Alert) error
 }
 
@@ -35,6 +35,7 @@ type Engine struct {
 	awake    time.Time // Since when evaluations have followed each other without a gap.
 	watches  []*watch
 	records  []*record
+	news     []Alert // Stored, and not yet known to be announced.
 	readings map[readingKey]reading
 	// since holds when each condition that is not yet an alert began. What an evaluation does not find again drops out.
 	since, sinceBefore map[string]time.Time

@@ -13,6 +13,8 @@ import (
 const (
 	alertBucket = "alerts"
 	muteBucket  = "mutes"
+	// newsBucket holds under newsKey what Notify is being given, until the records say that it was.
+	newsBucket, newsKey = "alert-news", "pending"
 
 	keepEnded = 7 * day
 	maxEnded  = 500
@@ -23,6 +25,7 @@ type record struct {
 	Alert
 	Members  []member `json:"members,omitempty"`
 	LossRate float64  `json:"loss_rate,omitempty"` // User seconds lost per second, when it fired.
+	Traced   string   `json:"traced,omitempty"`    // The cause as it looked before a deploy's versions were told apart.
 	Unheard  bool     `json:"unheard,omitempty"`   // It is about heartbeats, not requests.
 	Accepted bool     `json:"accepted,omitempty"`  // It ended by becoming normal.
 	Closed   bool     `json:"closed,omitempty"`    // Its end was sent.
@@ -35,6 +38,11 @@ func (e *Engine) load(ctx context.Context) (err error) {
 		return err
 	}
 	slices.SortStableFunc(e.records, func(a, b *record) int { return a.Fired.Compare(b.Fired) })
+	if news, err := state.Load[[]Alert](ctx, e.setting.Store, newsBucket, newsKey); err != nil {
+		return err
+	} else if news != nil {
+		e.news = *news
+	}
 	mutes, err := state.All[Mute](ctx, e.setting.Store, muteBucket)
 	for _, mute := range mutes {
 		e.mutes = append(e.mutes, *mute)
@@ -70,31 +78,55 @@ func (e *Engine) end(r *record, at time.Time, outcome string) {
 	r.Ended, r.Outcome, r.unsaved = at, outcome, true
 }
 
-// commit stores alerts before it announces them, so that a crash in between leads to the same message and not to a second alert.
+// commit stores and announces what has changed. The news is stored before it is announced, so that after a crash
+// the very same news is announced again, which the outbox knows, whatever has happened to the alerts since.
 func (e *Engine) commit(ctx context.Context) error {
 	defer e.publish()
 	if err := e.save(ctx); err != nil {
 		return err
 	}
-	var due []*record
-	var alerts []Alert
+	if err := e.announce(ctx); err != nil {
+		return err
+	}
+	var news []Alert
 	for _, r := range e.records {
 		if r.Open() && len(r.Told) < len(r.Finding.Services) && e.mutedUntil(&r.Alert, e.now).IsZero() || !r.Open() && r.Announced && !r.Closed {
-			due, alerts = append(due, r), append(alerts, r.Alert)
+			news = append(news, r.Alert)
 		}
 	}
-	if len(due) > 0 {
-		if err := e.setting.Notify(ctx, alerts); err != nil {
+	if len(news) > 0 {
+		if err := state.Save(ctx, e.setting.Store, newsBucket, newsKey, news); err != nil {
 			return err
 		}
+		e.news = news
 	}
-	for _, r := range due {
-		r.Announced, r.Told, r.Closed, r.unsaved = true, r.Finding.Services, !r.Open(), true
+	if err := e.announce(ctx); err != nil {
+		return err
+	}
+	return e.forget(ctx)
+}
+
+// announce passes the stored news to Notify, if there is any, and records that it was told.
+func (e *Engine) announce(ctx context.Context) error {
+	if len(e.news) == 0 {
+		return nil
+	}
+	if err := e.setting.Notify(ctx, slices.Clone(e.news)); err != nil {
+		return err
+	}
+	for _, r := range e.records {
+		if i := slices.IndexFunc(e.news, func(a Alert) bool { return a.ID == r.ID }); i >= 0 {
+			r.Announced, r.Told, r.Closed, r.unsaved = true, e.news[i].Finding.Services, !e.news[i].Open(), true
+		}
 	}
 	if err := e.save(ctx); err != nil {
 		return err
 	}
-	return e.forget(ctx)
+	if err := e.setting.Store.Delete(ctx, newsBucket, newsKey); err != nil {
+		return err
+	}
+	e.news = nil
+	return nil
 }
 
 func (e *Engine) save(ctx context.Context) error {
