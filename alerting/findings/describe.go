@@ -82,7 +82,9 @@ func (s *Shift) headline(cause string, others int) string {
 
 func (s *Shift) details() []string {
 	over := ""
-	if s.pooledDays > 1 {
+	if s.version != "" {
+		over = " of the new version"
+	} else if s.pooledDays > 1 {
 		over = fmt.Sprintf(" of the last %.0f days", s.Period.Duration().Hours()/24)
 	}
 	if s.Kind == Errors {
@@ -90,7 +92,7 @@ func (s *Shift) details() []string {
 		if s.Before.Errors.Events > 0 {
 			usual = chart.Ratio.Format(s.Before.Errors.Share())
 		}
-		return []string{fmt.Sprintf("%s of %s failed; usually %s do.", Count(s.After.Errors.Events), Plural(s.After.Errors.Count, s.unit()), usual)}
+		return []string{fmt.Sprintf("%s of %s failed; usually %s do.", Count(s.After.Errors.Events), Plural(s.After.Errors.Count, s.unit())+over, usual)}
 	}
 	figures := fmt.Sprintf("Mean %s → %s", change.Time(s.Before.Mean()), change.Time(s.After.Mean()))
 	if s.Measure != change.Mean {

@@ -55,43 +55,14 @@ func (r Reader) Locate(ctx context.Context, f *Finding, asOf time.Time) error {
 		stretch.To = ended
 	}
 	// Without a deploy the stretch was picked for being slow, and its own figures would overstate the change.
-	if f.Version != "" && s.shape != nil && s.Period.Duration() > time.Hour && stretch.From.After(s.Period.From) && stretch.Duration() > 0 {
-		if err := r.narrow(ctx, f, stretch); err != nil {
+	if f.Version != "" && stretch.Duration() > 0 {
+		if err := r.narrow(ctx, f, stretch, step); err != nil {
 			return err
 		}
 	}
 	f.Details = slices.Insert(f.Details, 0, sentence+".")
 	f.Chart.Marks = []chart.Mark{{At: f.Began, Label: mark}}
 	return nil
-}
-
-// narrow tells a finding by the hours since its deploy, against the same hours of the baseline, since the whole day dilutes it.
-func (r Reader) narrow(ctx context.Context, f *Finding, stretch query.Range) error {
-	s := *f.lead
-	s.Period, s.Baseline = stretch, nil
-	for _, day := range f.lead.Baseline {
-		s.Baseline = append(s.Baseline, Earlier(stretch, int(math.Round(f.lead.Period.From.Sub(day.From).Hours()/24)), r.Location))
-	}
-	var sums [2]timing.Stats // After, and before.
-	for i, period := range append([]query.Range{stretch}, s.Baseline...) {
-		totals, err := r.Totals(ctx, r.Only(s.Subject, period))
-		if err != nil {
-			return err
-		}
-		for _, row := range totals.Rows {
-			sums[min(i, 1)].Merge(&row.Stats)
-		}
-	}
-	s.After, s.Before = Summarise(&sums[0]), Summarise(&sums[1])
-	s.To, s.From = s.Measure.Of(&sums[0]).Seconds(), s.Measure.Of(&sums[1]).Seconds()
-	if min(s.After.Timed, s.Before.Timed) < max(s.Measure.MinCount(), change.Mean.MinCount()) {
-		return nil
-	}
-	err := r.explain(ctx, []*Shift{&s})
-	if err == nil && s.cause == f.lead.cause {
-		f.tell(&s)
-	}
-	return err
 }
 
 // points reads one series at the finest step that gives a few hundred points at most.

@@ -32,7 +32,11 @@ func (r Reader) Scope(service string, period query.Range) query.Scope {
 
 // Sums returns the totals of the series of some kinds that keep accepts, without breakdowns. A nil keep accepts all.
 func (r Reader) Sums(ctx context.Context, period query.Range, keep func(Subject) bool, kinds ...timing.Kind) (map[Subject]query.Row, error) {
-	totals, err := r.Totals(ctx, r.selection(period, keep, kinds...))
+	return r.sums(ctx, r.selection(period, keep, kinds...))
+}
+
+func (r Reader) sums(ctx context.Context, selection query.Select) (map[Subject]query.Row, error) {
+	totals, err := r.Totals(ctx, selection)
 	if err != nil {
 		return nil, err
 	}

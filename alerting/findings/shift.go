@@ -30,6 +30,7 @@ type Shift struct {
 	StillOpen bool
 
 	pooledDays  int
+	version     string    // When set, the Period counts only this version's requests.
 	shape       *dayShape // Of the baseline, when it was read by the hour.
 	explanation change.Explanation
 	cause       cause
@@ -53,9 +54,10 @@ func byLoss(a, b *Shift) int {
 
 // A need is one query that several shifts share.
 type need struct {
-	kind   timing.Kind
-	period query.Range
-	shifts map[Subject][]*Shift // By the series wanted.
+	kind    timing.Kind
+	period  query.Range
+	version string
+	shifts  map[Subject][]*Shift // By the series wanted.
 }
 
 func (n need) wants(subject Subject) bool { return n.shifts[subject] != nil }
@@ -66,13 +68,21 @@ func (n need) isAfter(s *Shift) bool {
 
 // needsOf plans the queries that read one series per shift, over its period and its baseline.
 func needsOf(shifts []*Shift, series func(*Shift) Subject) []need {
-	needs := map[[3]int64]need{}
+	type needKey struct {
+		kind     timing.Kind
+		from, to int64
+		version  string
+	}
+	needs := map[needKey]need{}
 	for _, s := range shifts {
 		subject := series(s)
-		for _, period := range append([]query.Range{s.Period}, s.Baseline...) {
-			key := [3]int64{int64(subject.Kind), period.From.UnixNano(), period.To.UnixNano()}
+		for i, period := range append([]query.Range{s.Period}, s.Baseline...) {
+			key := needKey{kind: subject.Kind, from: period.From.UnixNano(), to: period.To.UnixNano()}
+			if i == 0 {
+				key.version = s.version
+			}
 			if needs[key].shifts == nil {
-				needs[key] = need{subject.Kind, period, map[Subject][]*Shift{}}
+				needs[key] = need{subject.Kind, period, key.version, map[Subject][]*Shift{}}
 			}
 			needs[key].shifts[subject] = append(needs[key].shifts[subject], s)
 		}
@@ -105,7 +115,9 @@ func (r Reader) trees(ctx context.Context, shifts []*Shift) (before, after map[*
 	}
 	shifts = slices.DeleteFunc(slices.Clone(shifts), func(s *Shift) bool { return s.Subject.Kind != timing.Route && s.Detail != pagemetric.Load })
 	for _, need := range needsOf(shifts, func(s *Shift) Subject { return whole(s.Subject) }) {
-		rows, err := r.Sums(ctx, need.period, func(s Subject) bool { return need.wants(whole(s)) }, need.kind)
+		selection := r.selection(need.period, func(s Subject) bool { return need.wants(whole(s)) }, need.kind)
+		selection.Version = need.version
+		rows, err := r.sums(ctx, selection)
 		if err != nil {
 			return nil, nil, err
 		}

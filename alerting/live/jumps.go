@@ -104,11 +104,12 @@ func (e *Engine) watchJumps(ctx context.Context, w *watch, rule string, shifts [
 		}
 		r := e.incidentOf(f, e.open(rule, w.Environment))
 		if r == nil {
+			traced := f.Cause
 			if err := w.Locate(ctx, f, e.now); err != nil {
 				return err
 			}
 			r = e.raise(rule, f, f.Cause)
-			r.LossRate = lossRate(f)
+			r.LossRate, r.Traced = lossRate(f), traced
 		}
 		r.admit(f)
 	}
@@ -159,7 +160,7 @@ func (e *Engine) incidentOf(f *findings.Finding, open []*record) *record {
 		// Trouble spreads within a service by more ways than calls, such as locks and processors.
 		spreading := e.now.Sub(r.Fired) < longWindows*e.options.Window && lossRate(f) < r.LossRate && !makesMoreCalls(f)
 		related := slices.ContainsFunc(f.Services, func(service string) bool { return slices.Contains(r.Finding.Services, service) })
-		if related && (spreading || r.Finding.Cause == f.Cause) {
+		if related && (spreading || f.Cause == r.Traced || f.Cause == r.Finding.Cause) {
 			return r
 		}
 	}

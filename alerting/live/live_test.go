@@ -153,6 +153,35 @@ func TestIncidentIsSentOnceAndEndsAcrossRestarts(t *testing.T) {
 	}
 }
 
+func TestAlertAfterADeployIsAboutTheNewVersionAlone(t *testing.T) {
+	t.Run("while the old one still serves", func(t *testing.T) {
+		other := inbox
+		other.Host = "host2"
+		r := newRig(t, live.Options{}, inbox, other)
+		f := r.run(2*time.Minute, func(route *simfleet.Route) {
+			if route.Host == other.Host {
+				route.Version, route.Calls[1].Times = "new", 100
+			}
+		}, "began latency: db.Get")[0].Finding
+		if part := f.Explanation.Parts[0]; part.Before != 2 || part.After != 100 {
+			t.Errorf("got %q, want 2 calls before and 100 after", f.Explanation)
+		}
+	})
+	t.Run("so late that the baseline holds it", func(t *testing.T) {
+		r := newRig(t, live.Options{}, inbox)
+		deploy := func(route *simfleet.Route) {
+			route.Version, route.Calls = "new", append(route.Calls, simfleet.Call{Name: "previews", Times: 1, Seconds: 0.3})
+		}
+		r.now = noon.Add(2 * time.Minute)
+		r.history(noon, 2*time.Minute, deploy)
+		r.run(time.Minute, deploy, "from previews, which is new")
+	})
+	t.Run("errors", func(t *testing.T) {
+		r := newRig(t, live.Options{}, inbox)
+		r.run(2*time.Minute, func(route *simfleet.Route) { route.Version, route.Failing = "new", 100 }, "fails 100% of the time")
+	})
+}
+
 func TestBlipIsNoIncident(t *testing.T) {
 	r := newRig(t, live.Options{}, inbox)
 	r.run(slot, func(route *simfleet.Route) { route.Calls[1].Seconds, route.Failing = 5, 1 })
