@@ -41,7 +41,7 @@ func watch(b *testing.B, fleet *simfleet.Fleet, from time.Time, length time.Dura
 
 func BenchmarkFalseAlerts(b *testing.B) {
 	var days, alerts float64
-	for seed := *firstSeed; b.Loop(); seed++ {
+	for seed := range seeds(b, 1, 15) {
 		start := epoch.Add(time.Duration(seed%7) * day)
 		for _, a := range watch(b, simfleet.Random(seed, routes), start, time.Duration(*liveDays)*day) {
 			alerts++
@@ -62,7 +62,7 @@ func BenchmarkTimeToAlert(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			var delays []float64
 			noon := epoch.Add(12 * time.Hour)
-			for seed := *firstSeed; b.Loop(); seed++ {
+			for seed := range seeds(b, 5, 15) {
 				fleet := simfleet.Random(seed, routes)
 				fleet.Routes[0].PerDay = 100_000
 				fleet.Alter = func(at time.Time, route *simfleet.Route) {
