@@ -34,6 +34,8 @@ type ReplayStep struct {
 	Done      bool         `json:"done,omitempty"`
 	Alerts    []live.Alert `json:"alerts,omitempty"`
 	Unmatched []string     `json:"unmatched,omitempty"`
+	// Error says why the replay broke off.
+	Error string `json:"error,omitempty"`
 }
 
 // Answer writes the answer to a question at MailPath or ReplayPath.
@@ -95,14 +97,15 @@ func (s *Service) answerReplay(ctx context.Context, parameters url.Values, w io.
 			}
 		}
 	})
-	if err != nil {
-		return err
+	var unmatched live.UnmatchedRules
+	if err == nil {
+		unmatched, err = rules.Unmatched(ctx, s.source, now)
 	}
-	unmatched, err := rules.Unmatched(ctx, s.source, now)
-	if err != nil {
-		return err
+	if err != nil { // The status has gone out with the first step.
+		step.Error = err.Error()
+		return lines.Encode(step)
 	}
-	return lines.Encode(ReplayStep{100, true, alerts, unmatched.Sentences()})
+	return lines.Encode(ReplayStep{Percent: 100, Done: true, Alerts: alerts, Unmatched: unmatched.Sentences()})
 }
 
 // ServeHTTP serves MailPath and ReplayPath.

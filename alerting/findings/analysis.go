@@ -39,6 +39,7 @@ type Analysis struct {
 	services []Row
 	goals    []Goal
 	slowest  []Request
+	loops    []loop   // Only when there is no earlier day.
 	sampled  []string // The services that are tail-sampled.
 	deaf     time.Duration
 }

@@ -5,11 +5,8 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/timetrack/timetrack/alerting/change"
-	"github.com/timetrack/timetrack/beacon/pagemetric"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
@@ -97,13 +94,9 @@ func (r Reader) Attribute(ctx context.Context, shifts []*Shift) ([]*Finding, err
 	if err := r.explain(ctx, shifts); err != nil {
 		return nil, err
 	}
-	routes := slices.DeleteFunc(slices.Clone(shifts), func(s *Shift) bool { return s.Subject.Kind != timing.Route })
-	groups := map[groupKey]*group{}
+	chains, groups := newChains(shifts), map[groupKey]*group{}
 	for _, s := range shifts {
-		root, depth := deepest(s, routes)
-		if root.Subject.Kind == timing.Page && root.Detail != pagemetric.Load {
-			root, depth = leadOfPage(root, shifts, routes)
-		}
+		root, depth := chains.root(s)
 		if groups[keyOf(root)] == nil {
 			groups[keyOf(root)] = new(group)
 		}
@@ -119,90 +112,6 @@ func (r Reader) Attribute(ctx context.Context, shifts []*Shift) ([]*Finding, err
 	}
 	rank(found)
 	return found, nil
-}
-
-// deepest follows a shift down a chain of services, to the route whose own cause ends it.
-func deepest(s *Shift, routes []*Shift) (root *Shift, depth int) {
-	chain := []*Shift{s}
-	for {
-		next := behind(chain[len(chain)-1], routes)
-		if next == nil {
-			return chain[len(chain)-1], len(chain) - 1
-		}
-		if slices.Contains(chain, next) { // Services that call each other: no end is the deepest.
-			return s, 0
-		}
-		chain = append(chain, next)
-	}
-}
-
-// behind returns the changed route that serves what s is blamed on, if there is one.
-func behind(s *Shift, routes []*Shift) *Shift {
-	page := s.Subject.Kind == timing.Page && s.cause.name == serverPhase
-	if !page && s.cause.service != "" {
-		return nil
-	}
-	var best *Shift
-	bestMatch := 0
-	for _, route := range routes {
-		match := 0
-		switch {
-		case route.family() != s.family():
-		case page && route.Name == s.Name:
-			match = 1
-		case !page && route.Service != s.Service:
-			if serves(route.Service, s.cause.backend) {
-				match += 2
-			}
-			if sameOperation(route.Name, s.cause.name) && (match > 0 || strings.Contains(strings.TrimRight(route.Name, "/"), "/")) {
-				match++
-			}
-		}
-		if match > bestMatch {
-			best, bestMatch = route, match
-		}
-	}
-	return best
-}
-
-// serves reports whether a backend's name, which may be a host, stands for a service: "IndexServer" and
-// "index-server.prod.svc:8080" both stand for index_server.
-func serves(service, backend string) bool {
-	simple := func(name string) string {
-		return strings.Map(func(r rune) rune {
-			if unicode.IsLetter(r) || unicode.IsDigit(r) {
-				return unicode.ToLower(r)
-			}
-			return -1
-		}, name)
-	}
-	if end := strings.IndexAny(backend, ".:"); end > 0 && simple(backend[:end]) == simple(service) {
-		return true
-	}
-	return simple(backend) == simple(service)
-}
-
-// sameOperation compares a route with a caller's name for it, which has other names for its parameters, or only the method's.
-func sameOperation(route, operation string) bool {
-	return slices.EqualFunc(strings.Split(route, "/"), strings.Split(operation, "/"), func(a, b string) bool {
-		return a == b || strings.HasPrefix(b, "{") && strings.IndexAny(a, "{:") == 0
-	}) || strings.HasSuffix(route, "/"+operation) || strings.HasSuffix(route, "."+operation)
-}
-
-// leadOfPage makes one finding of a page's metrics, led by its load, which alone has phases to blame.
-func leadOfPage(s *Shift, shifts, routes []*Shift) (root *Shift, depth int) {
-	samePage := func(other *Shift) bool {
-		return other.Subject.Kind == timing.Page && other.Service == s.Service && other.Name == s.Name && other.family() == s.family()
-	}
-	i := slices.IndexFunc(shifts, func(other *Shift) bool { return samePage(other) && other.Detail == pagemetric.Load })
-	if i < 0 {
-		i = slices.IndexFunc(shifts, samePage)
-	}
-	if shifts[i] == s {
-		return s, 0
-	}
-	root, depth = deepest(shifts[i], routes)
-	return root, depth + 1
 }
 
 // lost counts each second once: a backend's is within its routes', and theirs within their callers'.

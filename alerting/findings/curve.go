@@ -12,6 +12,8 @@ import (
 type curve struct {
 	measure change.Measure
 	levels  []change.Level // Count is zero on days without one.
+	// chance is the variance of each day's level that more requests would remove.
+	chance  []float64
 	weekend []bool
 	model   model
 
@@ -39,16 +41,13 @@ func (h *history) curve(t *track, measure int, m model) *curve {
 		slices.Sort(spreads)
 		c.spread = spreads[len(spreads)/2]
 	}
-	return c
-}
-
-// chance returns the variance of a day's level that more requests would remove.
-func (c *curve) chance(day int) float64 {
-	level := c.levels[day]
-	if level.Count < change.Mean.MinCount() {
-		return c.spread / level.Count
+	c.chance = make([]float64, len(c.levels))
+	for day, level := range c.levels {
+		if c.chance[day] = c.spread / level.Count; level.Count >= change.Mean.MinCount() {
+			c.chance[day] = max(c.spread, level.Spread) / level.Count
+		}
 	}
-	return max(c.spread, level.Spread) / level.Count
+	return c
 }
 
 // A pool is the weighted mean of some days.
@@ -57,27 +56,40 @@ type pool struct {
 	days, requests       float64
 }
 
-func (c *curve) pool(days []int, noise float64, keep func(day int) bool) (p pool) {
-	for _, day := range days {
-		if keep != nil && !keep(day) {
-			continue
-		}
-		weight := 1 / (noise + c.chance(day))
-		p.weight, p.log = p.weight+weight, p.log+weight*c.levels[day].Log
-		p.days, p.requests = p.days+1, p.requests+c.levels[day].Count
-		if c.weekend[day] {
-			p.weekend += weight
-		}
+// add takes in a day. Until mean is called, log and weekend are sums.
+func (p *pool) add(c *curve, day int, noise float64) {
+	weight := 1 / (noise + c.chance[day])
+	p.weight, p.log = p.weight+weight, p.log+weight*c.levels[day].Log
+	p.days, p.requests = p.days+1, p.requests+c.levels[day].Count
+	if c.weekend[day] {
+		p.weekend += weight
 	}
+}
+
+func (p pool) mean() pool {
 	if p.days > 0 {
 		p.log, p.weekend = p.log/p.weight, p.weekend/p.weight
 	}
 	return p
 }
 
+func (c *curve) pool(days []int, noise float64) (p pool) {
+	for _, day := range days {
+		p.add(c, day, noise)
+	}
+	return p.mean()
+}
+
 // split pools weekends and other days apart.
 func (c *curve) split(days []int, noise float64) (weekends, others pool) {
-	return c.pool(days, noise, func(day int) bool { return c.weekend[day] }), c.pool(days, noise, func(day int) bool { return !c.weekend[day] })
+	for _, day := range days {
+		if c.weekend[day] {
+			weekends.add(c, day, noise)
+		} else {
+			others.add(c, day, noise)
+		}
+	}
+	return weekends.mean(), others.mean()
 }
 
 // scatter describes how some days vary about the means of their weekends and other days.
@@ -92,7 +104,7 @@ func (c *curve) scatter(days []int) scatter {
 		if c.weekend[day] {
 			residual = c.levels[day].Log - weekends.log
 		}
-		s.variance += residual * residual / (c.model.noise + c.chance(day))
+		s.variance += residual * residual / (c.model.noise + c.chance[day])
 	}
 	usual := float64(len(days)) / (weekends.weight + others.weight)
 	s.variance *= usual / s.freedom
@@ -112,7 +124,7 @@ func (c *curve) withoutOutliers(days []int) []int {
 				like = weekends
 			}
 			// A day pulls its own mean towards itself, which leaves its residual less variance.
-			if square := squared(c.levels[day].Log-like.log) / (c.model.noise + c.chance(day) - 1/like.weight); like.days > 1 && square > worstSquare {
+			if square := squared(c.levels[day].Log-like.log) / (c.model.noise + c.chance[day] - 1/like.weight); like.days > 1 && square > worstSquare {
 				worst, worstSquare = i, square
 			}
 		}
@@ -142,7 +154,7 @@ func (c *curve) baseline(days []int) baseline {
 	b := baseline{curve: c, effect: c.model.weekendEffect, effectVariance: c.model.weekendVariance}
 	days = c.withoutOutliers(days)
 	b.noise, b.noiseFreedom = c.model.noiseOf(c.scatter(days))
-	b.all = c.pool(days, b.noise, nil)
+	b.all = c.pool(days, b.noise)
 	if weekends, others := c.split(days, b.noise); weekends.days > 0 && others.days > 0 {
 		trust := b.effectVariance / (b.effectVariance + 1/weekends.weight + 1/others.weight)
 		b.effect += trust * (weekends.log - others.log - b.effect)
@@ -159,7 +171,7 @@ type gap struct {
 func (g gap) score() float64 { return change.Score(g.shift/g.standardError, g.freedom) }
 
 func (b baseline) gap(days ...int) gap {
-	recent := b.pool(days, b.noise, nil)
+	recent := b.pool(days, b.noise)
 	moreWeekend := recent.weekend - b.all.weekend
 	g := gap{expected: b.all.log + moreWeekend*b.effect, requests: recent.requests}
 	g.shift = recent.log - g.expected
@@ -186,7 +198,7 @@ func (b baseline) drifts(days []int) bool {
 	strength := func(x func(day int) float64) float64 {
 		var w, sx, sy, sxx, sxy float64
 		for _, day := range days {
-			weight, y := 1/(b.noise+b.chance(day)), b.levels[day].Log
+			weight, y := 1/(b.noise+b.chance[day]), b.levels[day].Log
 			if b.weekend[day] {
 				y -= b.effect
 			}

@@ -35,12 +35,12 @@ func (r Reader) narrow(ctx context.Context, f *Finding, stretch query.Range, ste
 		return nil
 	}
 	var before, after timing.Stats
-	for _, need := range needsOf([]*Shift{&s}, func(s *Shift) Subject { return s.Subject }) {
-		selection, sum := r.Only(s.Subject, need.period), &before
-		if selection.Version = need.version; need.isAfter(&s) {
+	for _, need := range r.needsOf([]*Shift{&s}, subjectOf) {
+		sum := &before
+		if need.isAfter(&s) {
 			sum = &after
 		}
-		totals, err := r.Totals(ctx, selection)
+		totals, err := r.Totals(ctx, need.Select)
 		if err != nil {
 			return err
 		}

@@ -51,6 +51,23 @@ type walker struct {
 	*curve
 	track *track
 	test  change.Test
+	// known holds the latest baseline of each number of days, since every day and pool asks for much the same ones.
+	known [historyDays + 2]struct {
+		days uint64 // One bit each.
+		baseline
+	}
+}
+
+func (w *walker) baseline(days []int) baseline {
+	var set uint64
+	for _, day := range days {
+		set |= 1 << day
+	}
+	known := &w.known[len(days)]
+	if known.curve == nil || known.days != set {
+		known.days, known.baseline = set, w.curve.baseline(days)
+	}
+	return known.baseline
 }
 
 // judge opens an episode if the day differs, alone or pooled with those before it.
@@ -92,6 +109,9 @@ func (w *walker) differs(before, recent []int, span int) *episode {
 	if g.shift < 0 {
 		test.Among *= 40
 	}
+	if math.Abs(g.score()) < test.Threshold(w.measure) {
+		return nil
+	}
 	then, now := w.track.sum(before), w.track.sum(recent)
 	meanChange := now.Mean() - then.Mean()
 	if w.measure == change.Typical && meanChange*g.shift > 0 {
@@ -99,7 +119,7 @@ func (w *walker) differs(before, recent []int, span int) *episode {
 		meanChange = math.Copysign(max(math.Abs(meanChange), math.Abs(now.Mean()*math.Expm1(-g.shift))), g.shift)
 	}
 	switch {
-	case math.Abs(g.score()) < test.Threshold(w.measure), !test.Matters(w.measure, g.shift, meanChange):
+	case !test.Matters(w.measure, g.shift, meanChange):
 		return nil
 	case span > 1 && base.gap(recent[len(recent)/2:]...).shift/g.shift < 0.5: // It is over already.
 		return nil

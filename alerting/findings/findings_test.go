@@ -126,6 +126,14 @@ func TestUsefulFromTheSecondDay(t *testing.T) {
 	w.want(0, "slower render")
 }
 
+func TestFirstReportTellsOfLoopsThatWereAlwaysThere(t *testing.T) {
+	w := simulate(t, 1, nil, inbox(5000), route("mail", "GET /list", 5000, backend("db", 30, 2)))
+	if first, second := w.want(1).Notes, w.want(0).Notes; len(first) != 1 || strings.Contains(fmt.Sprint(second), "calls") {
+		t.Fatalf("the notes are %q and then %q, want the one loop, once", first, second)
+	}
+	contains(t, w.want(1).Notes[0], "GET /list calls db.Get 30 times per request")
+}
+
 func TestLastingRegressionIsNewsOnce(t *testing.T) {
 	w := simulate(t, 14, func(at time.Time, r *simfleet.Route) {
 		if !at.Before(today.Add(-4*day)) && at.Before(today) {

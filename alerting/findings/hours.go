@@ -51,13 +51,13 @@ func hourEffect(usual, now *dayShape) float64 {
 func (r Reader) confirmByHour(ctx context.Context, shifts []*Shift, size change.Size) ([]*Shift, error) {
 	daily := slices.DeleteFunc(slices.Clone(shifts), func(s *Shift) bool { return s.Kind == Errors || s.pooledDays > 1 })
 	spurious := map[*Shift]bool{}
-	for batch := range slices.Chunk(daily, 200) {
+	for batch := range batches(daily, 500) {
 		now := map[*Shift]*dayShape{}
 		for _, s := range batch {
 			s.shape, now[s] = new(dayShape), new(dayShape)
 		}
-		for _, need := range needsOf(batch, func(s *Shift) Subject { return s.Subject }) {
-			timeline, err := r.Timeline(ctx, r.selection(need.period, need.wants, need.kind), time.Hour)
+		for _, need := range r.needsOf(batch, subjectOf) {
+			timeline, err := r.Timeline(ctx, need.Select, time.Hour)
 			if err != nil {
 				return nil, err
 			}

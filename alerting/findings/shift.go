@@ -3,7 +3,7 @@ package findings
 import (
 	"cmp"
 	"context"
-	"maps"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -52,47 +52,58 @@ func byLoss(a, b *Shift) int {
 	return cmp.Or(cmp.Compare(math.Abs(b.lost()), math.Abs(a.lost())), a.compare(b.Subject))
 }
 
-// A need is one query that several shifts share.
+// A need is one query that several shifts of a service share.
 type need struct {
-	kind    timing.Kind
-	period  query.Range
-	version string
-	shifts  map[Subject][]*Shift // By the series wanted.
+	query.Select
+	shifts map[Subject][]*Shift // By the series wanted.
 }
 
-func (n need) wants(subject Subject) bool { return n.shifts[subject] != nil }
-
-func (n need) isAfter(s *Shift) bool {
-	return n.period.To.Equal(s.Period.To) && n.period.From.Equal(s.Period.From)
-}
+func (n need) isAfter(s *Shift) bool { return n.To.Equal(s.Period.To) && n.From.Equal(s.Period.From) }
 
 // needsOf plans the queries that read one series per shift, over its period and its baseline.
-func needsOf(shifts []*Shift, series func(*Shift) Subject) []need {
+// A page that is wanted without a Detail is read with all its metrics.
+func (r Reader) needsOf(shifts []*Shift, series func(*Shift) Subject) (needs []*need) {
 	type needKey struct {
-		kind     timing.Kind
-		from, to int64
-		version  string
+		service, version string
+		kind             timing.Kind
+		from, to         int64
 	}
-	needs := map[needKey]need{}
+	byKey := map[needKey]*need{}
 	for _, s := range shifts {
 		subject := series(s)
 		for i, period := range append([]query.Range{s.Period}, s.Baseline...) {
-			key := needKey{kind: subject.Kind, from: period.From.UnixNano(), to: period.To.UnixNano()}
+			key := needKey{subject.Service, "", subject.Kind, period.From.UnixNano(), period.To.UnixNano()}
 			if i == 0 {
 				key.version = s.version
 			}
-			if needs[key].shifts == nil {
-				needs[key] = need{subject.Kind, period, key.version, map[Subject][]*Shift{}}
+			n := byKey[key]
+			if n == nil {
+				n = &need{shifts: map[Subject][]*Shift{}}
+				n.Select = r.selection(period, func(s Subject) bool {
+					return n.shifts[s] != nil || s.Kind == timing.Page && n.shifts[Subject{s.Service, s.Kind, s.Name, ""}] != nil
+				}, key.kind)
+				n.Service, n.Version, n.Name = key.service, key.version, subject.Name
+				byKey[key], needs = n, append(needs, n)
 			}
-			needs[key].shifts[subject] = append(needs[key].shifts[subject], s)
+			if n.shifts[subject] = append(n.shifts[subject], s); n.Name != subject.Name {
+				n.Name = ""
+			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(needs), func(a, b need) int { return a.period.From.Compare(b.period.From) })
+	slices.SortStableFunc(needs, func(a, b *need) int { return a.From.Compare(b.From) })
+	return needs
 }
+
+// batches yields some shifts at a time, which bounds memory. Those of a service stay together, to share their queries.
+func batches(shifts []*Shift, size int) iter.Seq[[]*Shift] {
+	return slices.Chunk(slices.SortedFunc(slices.Values(shifts), func(a, b *Shift) int { return a.compare(b.Subject) }), size)
+}
+
+func subjectOf(s *Shift) Subject { return s.Subject }
 
 // explain finds the cause of each shift: a route's from its call trees, and a page's from its phases.
 func (r Reader) explain(ctx context.Context, shifts []*Shift) error {
-	for batch := range slices.Chunk(shifts, 100) {
+	for batch := range batches(shifts, 250) {
 		before, after, err := r.trees(ctx, batch)
 		if err != nil {
 			return err
@@ -114,10 +125,8 @@ func (r Reader) trees(ctx context.Context, shifts []*Shift) (before, after map[*
 		return Subject{Service: s.Service, Kind: timing.Tree, Name: s.Name, Detail: s.Detail}
 	}
 	shifts = slices.DeleteFunc(slices.Clone(shifts), func(s *Shift) bool { return s.Subject.Kind != timing.Route && s.Detail != pagemetric.Load })
-	for _, need := range needsOf(shifts, func(s *Shift) Subject { return whole(s.Subject) }) {
-		selection := r.selection(need.period, func(s Subject) bool { return need.wants(whole(s)) }, need.kind)
-		selection.Version = need.version
-		rows, err := r.sums(ctx, selection)
+	for _, need := range r.needsOf(shifts, func(s *Shift) Subject { return whole(s.Subject) }) {
+		rows, err := r.sums(ctx, need.Select)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -45,34 +45,44 @@ func (r Reader) addSilences(ctx context.Context, h *history, found []*Finding) (
 	if err != nil {
 		return nil, err
 	}
-	evenings := map[int]map[string]float64{}
-	for _, back := range []int{0, 1, 2, 3, 4, 7, 14} {
-		if evenings[back], err = r.Traffic(ctx, "", Earlier(evening, back, r.Location)); err != nil {
-			return nil, err
-		}
+	// Most services show in the last minutes that they are not silent, and then no evening is read.
+	latest, err := r.Traffic(ctx, "", query.Range{From: evening.To.Add(-min(15*time.Minute, evening.Duration())), To: evening.To})
+	if err == nil && len(latest) == 0 {
+		latest, err = r.Traffic(ctx, "", evening)
 	}
 	// The collector's own downtime is no service's silence, unless others' timings reached it all the same.
-	if listened < evening.Duration()/2 && len(evenings[0]) == 0 {
-		if !slices.ContainsFunc(h.tracks, func(t *track) bool { return t.samples[h.today()].Errors.Count > 0 }) {
-			return found, nil
-		}
-		clear(evenings)
+	deaf := listened < evening.Duration()/2 && len(latest) == 0
+	if err != nil || deaf && !slices.ContainsFunc(h.tracks, func(t *track) bool { return t.samples[h.today()].Errors.Count > 0 }) {
+		return found, err
 	}
 	for _, service := range h.services() {
 		daily := h.traffic(service)
 		since, usual := silentSince(daily, h.weekend)
+		if since > silentDays || since == 0 && latest[service] > 0 {
+			continue
+		}
+		evenings := map[int]float64{} // By days back.
+		for _, back := range []int{0, 1, 2, 3, 4, 7, 14} {
+			traffic, err := r.Traffic(ctx, service, Earlier(evening, back, r.Location))
+			if err != nil {
+				return nil, err
+			}
+			if !deaf {
+				evenings[back] = traffic[service]
+			}
+		}
 		what := "all day"
 		if lastSender := r.LastSender(senders, service); since == 0 && (lastSender == nil || !lastSender.Goodbye) {
-			since, usual = silentEveningSince(evenings, service, daily)
+			since, usual = silentEveningSince(evenings, daily)
 			what = "in the last " + Span(evening.Duration()) + " of the day"
 		}
-		if since == 0 || since > silentDays {
+		if since == 0 {
 			continue
 		}
 		f := r.NewFinding(Silent, Subject{Service: service}, service)
 		f.Headline = service + " has gone silent"
 		f.Details = []string{fmt.Sprintf("No request was reported %s, where about %s are usual.", what, Count(usual))}
-		wasSilent, _ := silentEveningSince(map[int]map[string]float64{0: evenings[1], 1: evenings[2], 2: evenings[3]}, service, daily[:len(daily)-1])
+		wasSilent, _ := silentEveningSince(map[int]float64{0: evenings[1], 1: evenings[2], 2: evenings[3]}, daily[:len(daily)-1])
 		f.StillOpen = since > 1 || wasSilent > 0
 		found = append(found, f)
 	}
@@ -111,9 +121,9 @@ func silentSince(daily []float64, weekend []bool) (days int, usual float64) {
 }
 
 // silentEveningSince returns 1 if a service is silent this evening and was busy on every earlier one that it had traffic on that day.
-func silentEveningSince(evenings map[int]map[string]float64, service string, daily []float64) (days int, usual float64) {
+func silentEveningSince(evenings map[int]float64, daily []float64) (days int, usual float64) {
 	today := len(daily) - 1
-	if evenings[0][service] > 0 || daily[today] == 0 {
+	if evenings[0] > 0 || daily[today] == 0 {
 		return 0, 0
 	}
 	seen := 0.0
@@ -121,10 +131,10 @@ func silentEveningSince(evenings map[int]map[string]float64, service string, dai
 		if back == 0 || back > today || daily[today-back] == 0 {
 			continue
 		}
-		if traffic[service] < SilenceNeeds {
+		if traffic < SilenceNeeds {
 			return 0, 0
 		}
-		usual, seen = usual+traffic[service], seen+1
+		usual, seen = usual+traffic, seen+1
 	}
 	if seen == 0 {
 		return 0, 0

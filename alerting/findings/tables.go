@@ -47,6 +47,12 @@ func (a *Analysis) tabulate(ctx context.Context) error {
 	}
 	slices.SortFunc(a.rows, byTimeSpent)
 	slices.Sort(a.sampled)
+	if len(usual) == 0 {
+		var err error
+		if a.loops, err = r.listLoops(ctx, a.history.services(), a.period.Range); err != nil {
+			return err
+		}
+	}
 	listened, err := r.Listened(ctx, a.period.Range)
 	a.deaf = a.period.Duration() - listened
 	return err

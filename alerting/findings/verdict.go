@@ -123,6 +123,9 @@ func medianVisible(rows []Row) float64 {
 
 func (a *Analysis) notes(d *Digest, tested []Row, wanted func(service string) bool) []string {
 	notes := []string{}
+	for _, l := range pick(a.loops, 3, func(l loop) bool { return wanted(l.service) }) {
+		notes = append(notes, l.text)
+	}
 	var recovered, sparse []string
 	for _, row := range tested {
 		switch s := a.statuses[row.Subject]; {

@@ -37,8 +37,8 @@ type Engine struct {
 	records  []*record
 	news     []Alert // Stored, and not yet known to be announced.
 	readings map[readingKey]reading
-	// since holds when each condition that is not yet an alert began. What an evaluation does not find again drops out.
-	since, sinceBefore map[string]time.Time
+	// since holds when each streak began. What an evaluation does not find again drops out.
+	since, sinceBefore map[streak]time.Time
 
 	mu     sync.Mutex
 	listed []Alert
@@ -73,7 +73,7 @@ func (e *Engine) Evaluate(ctx context.Context, now time.Time) error {
 			w.long.now, w.long.usual, w.short.usual = nil, nil, nil
 		}
 	}
-	e.now, e.sinceBefore, e.since = now, e.since, map[string]time.Time{}
+	e.now, e.sinceBefore, e.since = now, e.since, map[streak]time.Time{}
 	var errs []error
 	for _, w := range e.watches {
 		errs = append(errs, e.watchBuiltIn(ctx, w))
@@ -108,8 +108,14 @@ func (e *Engine) watchBuiltIn(ctx context.Context, w *watch) error {
 	return errors.Join(errs...)
 }
 
-// lasted notes that a condition holds, and returns for how long it has.
-func (e *Engine) lasted(key string) time.Duration {
+// A streak is something that may go on from one evaluation to the next: a rule's breach in an environment, or an alert's calm.
+type streak struct {
+	what, where string
+	subject     findings.Subject
+}
+
+// lasted notes that a streak goes on, and returns for how long it has.
+func (e *Engine) lasted(key streak) time.Duration {
 	since, ok := e.sinceBefore[key]
 	if !ok {
 		since = e.now
@@ -135,7 +141,7 @@ func (e *Engine) follow(rule, environment string, hold time.Duration, signals []
 	var errs []error
 	for _, s := range signals {
 		if !slices.ContainsFunc(open, func(r *record) bool { return r.Finding.Service == s.service }) &&
-			e.lasted(fingerprint(rule, environment, s.service)) >= hold {
+			e.lasted(streak{rule, environment, findings.Subject{Service: s.service}}) >= hold {
 			f, err := s.describe()
 			e.raise(rule, f, "")
 			errs = append(errs, err)

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -77,20 +78,26 @@ func (e *Engine) failures(w *watch) []*findings.Shift {
 
 // watchJumps runs the latency or the errors rule. A jump is an incident once it has lasted half a window and still goes on.
 func (e *Engine) watchJumps(ctx context.Context, w *watch, rule string, shifts []*findings.Shift) error {
-	open := e.open(rule, w.Environment)
-	for _, r := range open {
-		e.checkRecovery(w, r)
+	holders := map[findings.Subject]*record{} // The open alert that each series belongs to.
+	hold := func(r *record) {
+		for _, m := range r.Members {
+			holders[m.Subject] = cmp.Or(holders[m.Subject], r)
+		}
+	}
+	for _, r := range e.open(rule, w.Environment) {
+		if e.checkRecovery(w, r); r.Open() {
+			hold(r)
+		}
 	}
 	shifts = slices.DeleteFunc(shifts, func(s *findings.Shift) bool { return s.Kind == findings.Slower && w.routine[s.Subject].After(e.now) })
 	var due []*findings.Shift
 	for _, s := range shifts {
-		key := fingerprint(rule, w.Environment, s.Service, s.Subject.Kind.String(), s.Name, s.Detail)
-		if holder(open, s) == nil && e.lasted(key) >= e.options.Window/2 {
+		if holders[s.Subject] == nil && e.lasted(streak{rule, w.Environment, s.Subject}) >= e.options.Window/2 {
 			due = append(due, s)
 		}
 	}
-	due, err := e.confirm(ctx, w, due)
-	if err != nil || len(due) == 0 {
+	confirmed, err := e.confirm(ctx, w, due)
+	if err != nil || len(confirmed) == 0 {
 		return err
 	}
 	// Those not yet due still help to trace a chain of services to its end.
@@ -99,10 +106,10 @@ func (e *Engine) watchJumps(ctx context.Context, w *watch, rule string, shifts [
 		return err
 	}
 	for _, f := range found {
-		if !slices.ContainsFunc(f.Shifts, func(s *findings.Shift) bool { return slices.Contains(due, s) }) || !e.felt(w, f) {
+		if !slices.ContainsFunc(f.Shifts, func(s *findings.Shift) bool { return confirmed[s] }) || !e.felt(w, f) {
 			continue
 		}
-		r := e.incidentOf(f, e.open(rule, w.Environment))
+		r := e.incidentOf(f, e.open(rule, w.Environment), holders)
 		if r == nil {
 			traced := f.Cause
 			if err := w.Locate(ctx, f, e.now); err != nil {
@@ -112,6 +119,7 @@ func (e *Engine) watchJumps(ctx context.Context, w *watch, rule string, shifts [
 			r.LossRate, r.Traced = lossRate(f), traced
 		}
 		r.admit(f)
+		hold(r)
 	}
 	return nil
 }
@@ -140,19 +148,10 @@ func (e *Engine) felt(w *watch, f *findings.Finding) bool {
 	})
 }
 
-func holder(open []*record, s *findings.Shift) *record {
-	for _, r := range open {
-		if slices.ContainsFunc(r.Members, func(m member) bool { return m.Subject == s.Subject }) {
-			return r
-		}
-	}
-	return nil
-}
-
 // incidentOf returns the open alert of which a finding is a further symptom, if there is one.
-func (e *Engine) incidentOf(f *findings.Finding, open []*record) *record {
+func (e *Engine) incidentOf(f *findings.Finding, open []*record, holders map[findings.Subject]*record) *record {
 	for _, s := range f.Shifts {
-		if r := holder(open, s); r != nil {
+		if r := holders[s.Subject]; r != nil {
 			return r
 		}
 	}
@@ -178,7 +177,7 @@ func makesMoreCalls(f *findings.Finding) bool {
 }
 
 // confirm keeps the shifts that the latest part of their period shows too, and that are no routine.
-func (e *Engine) confirm(ctx context.Context, w *watch, shifts []*findings.Shift) (confirmed []*findings.Shift, err error) {
+func (e *Engine) confirm(ctx context.Context, w *watch, shifts []*findings.Shift) (map[*findings.Shift]bool, error) {
 	if len(shifts) == 0 {
 		return nil, nil
 	}
@@ -186,6 +185,7 @@ func (e *Engine) confirm(ctx context.Context, w *watch, shifts []*findings.Shift
 	if err != nil {
 		return nil, err
 	}
+	confirmed := map[*findings.Shift]bool{}
 	for _, s := range shifts {
 		if m := memberOf(s); m.state(latest[s.Subject], w.short.now[s.Subject], w.long.now[s.Subject]) != troubled {
 			continue
@@ -201,7 +201,7 @@ func (e *Engine) confirm(ctx context.Context, w *watch, shifts []*findings.Shift
 				continue
 			}
 		}
-		confirmed = append(confirmed, s)
+		confirmed[s] = true
 	}
 	return confirmed, nil
 }

@@ -182,6 +182,22 @@ func TestAlertAfterADeployIsAboutTheNewVersionAlone(t *testing.T) {
 	})
 }
 
+func TestWhatBecameNormalIsNoNewIncident(t *testing.T) {
+	const step = 20 * time.Minute
+	r := newRig(t, live.Options{Every: step, Window: step, Baseline: 16 * time.Hour}, inbox)
+	r.alter(slowDatabase)
+	end := noon.Add(day + 12*step)
+	r.store.Fill(end, r.fleet.Span(noon, end, 15*time.Minute))
+	for at := noon.Add(step); at.Before(end); at = at.Add(step) {
+		if err := r.engine.Evaluate(t.Context(), at); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(r.sent) != 2 || !strings.Contains(r.sent[1].Outcome, "counts as normal") {
+		t.Errorf("sent %+v, want one alert and its end", r.sent)
+	}
+}
+
 func TestBlipIsNoIncident(t *testing.T) {
 	r := newRig(t, live.Options{}, inbox)
 	r.run(slot, func(route *simfleet.Route) { route.Calls[1].Seconds, route.Failing = 5, 1 })

@@ -77,6 +77,7 @@ func (o Objective) breaches(ctx context.Context, e *Engine) ([]breach, error) {
 		kind = findings.Slower
 	}
 	var breaches []breach
+	breached := map[query.ID]bool{}
 	for _, burn := range burns {
 		// The upper bound lets a loose objective fire at all: 90% can burn no faster than tenfold.
 		limit := min(max(burn.budget*float64(o.period())/float64(burn.span), 1), 0.9/float64(1-o.Good))
@@ -84,19 +85,24 @@ func (o Objective) breaches(ctx context.Context, e *Engine) ([]breach, error) {
 		if err != nil {
 			return nil, err
 		}
+		burning := map[query.ID]query.Row{}
 		for _, row := range lately {
-			isRow := func(other query.Row) bool { return other.ID == row.ID }
-			if o.burnRate(&row.Stats) < limit || row.Sampling == timing.TailSampled || slices.ContainsFunc(breaches, func(b breach) bool { return isRow(b.Row) }) {
-				continue
+			if o.burnRate(&row.Stats) >= limit && row.Sampling != timing.TailSampled && !breached[row.ID] {
+				burning[row.ID] = row
 			}
-			whole, err := e.recent(ctx, o.Target, burn.span)
-			if err != nil {
-				return nil, err
-			}
-			if i := slices.IndexFunc(whole, isRow); i >= 0 && o.burnRate(&whole[i].Stats) >= limit && o.bad(&whole[i].Stats).Events >= minBad {
-				rate := o.burnRate(&whole[i].Stats)
+		}
+		if len(burning) == 0 {
+			continue
+		}
+		wholes, err := e.recent(ctx, o.Target, burn.span)
+		if err != nil {
+			return nil, err
+		}
+		for _, whole := range wholes {
+			if row, ok := burning[whole.ID]; ok && o.burnRate(&whole.Stats) >= limit && o.bad(&whole.Stats).Events >= minBad {
+				rate := o.burnRate(&whole.Stats)
 				text := fmt.Sprintf("the budget of %s is burning %s times too fast over the last %s", o.promise(), change.Calls(rate), findings.Span(burn.span))
-				breaches = append(breaches, breach{row, burn.span / 12, rate, text, kind})
+				breaches, breached[row.ID] = append(breaches, breach{row, burn.span / 12, rate, text, kind}), true
 			}
 		}
 	}

@@ -69,7 +69,7 @@ func (e *Engine) raise(rule string, f *findings.Finding, about string) *record {
 
 // calm ends an alert once it has been called for it in every evaluation for some time, so that an alert does not flap.
 func (e *Engine) calm(r *record, needed time.Duration, outcome string) {
-	if lasted := e.lasted(fingerprint(r.ID, outcome)); lasted >= needed {
+	if lasted := e.lasted(streak{what: outcome, where: r.ID}); lasted >= needed {
 		e.end(r, e.now.Add(-lasted), outcome)
 	}
 }

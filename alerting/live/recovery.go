@@ -63,16 +63,24 @@ func (m member) state(readings ...query.Row) standing {
 // admit makes a finding's series part of the alert, which is sent again only for the services that are new to it.
 func (r *record) admit(f *findings.Finding) {
 	grown := *r.Finding // Readers may hold the old one.
+	var members []member
 	for _, s := range f.Shifts {
-		if holder([]*record{r}, s) == nil {
-			r.Members = append(r.Members, memberOf(s))
-		}
+		members = append(members, memberOf(s))
 	}
-	union := func(list, more []string) []string {
-		return slices.Concat(list, slices.DeleteFunc(slices.Clone(more), func(name string) bool { return slices.Contains(list, name) }))
-	}
-	grown.Routes, grown.Services, grown.Shifts = union(grown.Routes, f.Routes), union(grown.Services, f.Services), nil
+	name := func(name string) string { return name }
+	r.Members = union(r.Members, members, func(m member) findings.Subject { return m.Subject })
+	grown.Routes, grown.Services, grown.Shifts = union(grown.Routes, f.Routes, name), union(grown.Services, f.Services, name), nil
 	r.Finding, r.unsaved = &grown, true
+}
+
+// union returns a new list, with those of more whose key is not yet in it.
+func union[T any, K comparable](list, more []T, key func(T) K) []T {
+	seen := map[K]bool{}
+	return slices.DeleteFunc(append(append([]T{}, list...), more...), func(element T) bool {
+		repeated := seen[key(element)]
+		seen[key(element)] = true
+		return repeated
+	})
 }
 
 // checkRecovery ends a latency or errors alert when its series are back to normal, or no longer tell.

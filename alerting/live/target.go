@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -49,11 +48,24 @@ func (t Target) label() string {
 func (t Target) target() Target      { return t }
 func (t Target) environment() string { return cmp.Or(t.Environment, timing.Production) }
 
+// matcher returns a test of names against a pattern, in which * is any text and case is ignored.
+// A regular expression would take ten times as long, for every series in every evaluation.
 func matcher(pattern string) func(name string) bool {
-	if pattern == "" {
+	if pattern == "" || pattern == "*" {
 		return func(string) bool { return true }
 	}
-	return regexp.MustCompile("(?is)^" + strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "")), `\*`, ".*") + "$").MatchString
+	parts := strings.Split(strings.ToLower(pattern), "*")
+	last := len(parts) - 1
+	return func(name string) bool {
+		rest, ok := strings.CutPrefix(strings.ToLower(name), parts[0])
+		if last == 0 {
+			return ok && rest == ""
+		}
+		for i := 1; ok && i < last; i++ {
+			_, rest, ok = strings.Cut(rest, parts[i])
+		}
+		return ok && strings.HasSuffix(rest, parts[last])
+	}
 }
 
 // read returns the target's series over a period.
@@ -113,7 +125,11 @@ func (u UnmatchedRules) Sentences(services ...string) []string {
 func (o Options) Unmatched(ctx context.Context, source findings.Source, now time.Time) (UnmatchedRules, error) {
 	var unmatched UnmatchedRules
 	for _, rule := range o.userRules() {
-		rows, err := rule.target().read(ctx, source, query.Range{From: now.Add(-matchSpan), To: now})
+		// Most rules show in the last minutes that they match, which spares reading the week.
+		rows, err := rule.target().read(ctx, source, query.Range{From: now.Add(-5 * time.Minute), To: now})
+		if err == nil && len(rows) == 0 {
+			rows, err = rule.target().read(ctx, source, query.Range{From: now.Add(-matchSpan), To: now})
+		}
 		if err != nil {
 			return UnmatchedRules{}, err
 		}

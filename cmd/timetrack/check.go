@@ -9,11 +9,11 @@ import (
 	"io"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/timetrack/timetrack/alerting"
 	"github.com/timetrack/timetrack/alerting/findings"
 	"github.com/timetrack/timetrack/alerting/live"
+	"github.com/timetrack/timetrack/internal/progress"
 )
 
 type checkCommand struct {
@@ -71,15 +71,9 @@ func (c checkCommand) replay(ctx context.Context, cfg *config, term *console) er
 	}()
 	// Reading to the end waits for the goroutine, and so for its copy of the data to be removed.
 	defer io.Copy(io.Discard, answer) //nolint:errcheck // Its error has been returned.
-	var step alerting.ReplayStep
-	for lines, shown := json.NewDecoder(answer), time.Now(); !step.Done; {
-		if err := lines.Decode(&step); err != nil {
-			return fmt.Errorf("replay: %w", err)
-		}
-		if time.Since(shown) > 2*time.Second {
-			shown = time.Now()
-			fmt.Fprintf(term.Err, "replaying: %d%%\n", step.Percent)
-		}
+	step, err := awaitReplay(answer, term)
+	if err != nil {
+		return fmt.Errorf("replay: %w", err)
 	}
 	for _, sentence := range step.Unmatched {
 		fmt.Fprintln(term.Out, "WARNING", sentence)
@@ -97,4 +91,16 @@ func (c checkCommand) replay(ctx context.Context, cfg *config, term *console) er
 		}
 	}
 	return nil
+}
+
+// awaitReplay shows a replay's progress, and returns its last step.
+func awaitReplay(answer io.Reader, term *console) (step alerting.ReplayStep, err error) {
+	task := progress.Start(term.Err, "replaying", 100)
+	defer task.Done()
+	for lines := json.NewDecoder(answer); err == nil && !step.Done; task.Set(int64(step.Percent), 100) {
+		if err = lines.Decode(&step); step.Error != "" {
+			err = errors.New(step.Error)
+		}
+	}
+	return step, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/timetrack/timetrack/alerting"
 	"github.com/timetrack/timetrack/alerting/mailer"
+	"github.com/timetrack/timetrack/internal/progress"
 )
 
 type digestCommand struct {
@@ -29,7 +30,11 @@ func (c digestCommand) Run(ctx context.Context, term *console) error {
 		return err
 	}
 	if !c.Send && len(c.To) == 0 {
-		return c.ask(ctx, cfg, alerting.MailPath, c.parameters(c.Format, c.Service), term.Out)
+		report, err := c.report(ctx, cfg, term, c.Format, c.Service)
+		if err == nil {
+			_, err = term.Out.Write(report)
+		}
+		return err
 	}
 	if cfg.Alerting.SMTP.Server == "" {
 		return errors.New("sending needs a config file with alerting.smtp; name it with --config")
@@ -46,7 +51,7 @@ func (c digestCommand) Run(ctx context.Context, term *console) error {
 	}
 	var errs []error
 	for _, recipient := range recipients {
-		if err := c.send(ctx, cfg, recipient); err != nil {
+		if err := c.send(ctx, cfg, term, recipient); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", recipient.Address, err))
 		} else {
 			fmt.Fprintln(term.Out, "sent to", recipient.Address)
@@ -55,17 +60,21 @@ func (c digestCommand) Run(ctx context.Context, term *console) error {
 	return errors.Join(errs...)
 }
 
-func (c digestCommand) parameters(format string, services []string) url.Values {
-	return url.Values{"date": {c.Date}, "period": {c.Period}, "environment": {c.Environment}, "service": services, "format": {format}}
+func (c digestCommand) report(ctx context.Context, cfg *config, term *console, format string, services []string) ([]byte, error) {
+	defer progress.Start(term.Err, "comparing the "+c.Period+" with its history", 0).Done()
+	var answer bytes.Buffer
+	parameters := url.Values{"date": {c.Date}, "period": {c.Period}, "environment": {c.Environment}, "service": services, "format": {format}}
+	err := c.ask(ctx, cfg, alerting.MailPath, parameters, &answer)
+	return answer.Bytes(), err
 }
 
-func (c digestCommand) send(ctx context.Context, cfg *config, to alerting.Recipient) error {
-	var answer bytes.Buffer
-	if err := c.ask(ctx, cfg, alerting.MailPath, c.parameters("message", to.Services), &answer); err != nil {
+func (c digestCommand) send(ctx context.Context, cfg *config, term *console, to alerting.Recipient) error {
+	answer, err := c.report(ctx, cfg, term, "message", to.Services)
+	if err != nil {
 		return err
 	}
 	var message mailer.Message
-	if err := json.Unmarshal(answer.Bytes(), &message); err != nil {
+	if err := json.Unmarshal(answer, &message); err != nil {
 		return fmt.Errorf("the collector's answer is no mail: %w", err)
 	}
 	return cfg.Alerting.Mail(ctx, to.Address, message)
