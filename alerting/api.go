@@ -43,11 +43,7 @@ func (s *Service) Answer(ctx context.Context, path string, parameters url.Values
 	if path == ReplayPath {
 		return s.answerReplay(ctx, parameters, w)
 	}
-	period, err := s.period(parameters.Get("period"), parameters.Get("date"))
-	if err != nil {
-		return err
-	}
-	d, err := s.digest(ctx, parameters.Get("environment"), period, parameters["service"])
+	d, err := s.digest(ctx, parameters.Get("environment"), parameters.Get("period"), parameters.Get("date"), parameters["service"])
 	if err != nil {
 		return err
 	}

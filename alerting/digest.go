@@ -17,21 +17,17 @@ import (
 )
 
 // Digest returns the report about a date such as "2027-01-31": yesterday's when that is empty,
-// and today's so far. An empty environment means production, and an empty service all.
+// or today's so far if there is nothing earlier. An empty environment means production, and an empty service all.
 func (s *Service) Digest(ctx context.Context, environment, service, date string) (*findings.Digest, error) {
 	return s.DigestOver(ctx, environment, service, "day", date)
 }
 
 // DigestOver is like Digest, for the "day", "week" or "month" that holds the date.
 func (s *Service) DigestOver(ctx context.Context, environment, service, length, date string) (*findings.Digest, error) {
-	period, err := s.period(length, date)
-	if err != nil {
-		return nil, err
-	}
 	if service == "" {
-		return s.digest(ctx, environment, period, nil)
+		return s.digest(ctx, environment, length, date, nil)
 	}
-	return s.digest(ctx, environment, period, []string{service})
+	return s.digest(ctx, environment, length, date, []string{service})
 }
 
 // period returns the day, week or month that holds a date, as far as it has passed.
@@ -72,12 +68,26 @@ func (s *Service) period(length, date string) (findings.Period, error) {
 	return period, nil
 }
 
-func (s *Service) digest(ctx context.Context, environment string, period findings.Period, services []string) (*findings.Digest, error) {
-	a, err := s.analyse(ctx, cmp.Or(environment, timing.Production), period)
+func (s *Service) digest(ctx context.Context, environment, length, date string, services []string) (*findings.Digest, error) {
+	a, err := s.analyseDate(ctx, cmp.Or(environment, timing.Production), length, date)
 	if err != nil {
 		return nil, err
 	}
-	return a.digest(services), nil
+	d := a.digest(services)
+	if date == "" && d.IsBlank() { // Whoever began today has no yesterday.
+		if today, err := s.digest(ctx, environment, length, "today", services); err != nil || !today.IsBlank() {
+			return today, err
+		}
+	}
+	return d, nil
+}
+
+func (s *Service) analyseDate(ctx context.Context, environment, length, date string) (analysis, error) {
+	period, err := s.period(length, date)
+	if err != nil {
+		return analysis{}, err
+	}
+	return s.analyse(ctx, environment, period)
 }
 
 // An analysis adds to the findings what only the configuration knows.

@@ -139,14 +139,6 @@ func (s *schedule) report(ctx context.Context, environment string, day time.Time
 	return s.store.Delete(ctx, reportBucket+environment, findings.Midnight(day, -keepReports).Format(time.DateOnly))
 }
 
-func (s *Service) analyseDate(ctx context.Context, environment, length, date string) (analysis, error) {
-	period, err := s.period(length, date)
-	if err != nil {
-		return analysis{}, err
-	}
-	return s.analyse(ctx, environment, period)
-}
-
 // mailReport queues a report for the recipients who chose one of some cadences.
 func (s *Service) mailReport(ctx context.Context, a analysis, name string, cadences ...string) error {
 	for _, recipient := range s.options.Readers(a.environment, nil) {

@@ -146,7 +146,7 @@ func TestAReportWithoutABaselineTellsOfAlertsAndDeploys(t *testing.T) {
 	noon := time.FixedZone("noon", (12-time.Now().UTC().Hour())*3600) // So that the incident lies within one day.
 	service := startIncident(t, alerting.Options{Location: noon})
 	eventually(t, "the alert", func() bool { return len(service.Alerts()) == 1 })
-	d, err := service.Digest(t.Context(), "", "mail", "today")
+	d, err := service.Digest(t.Context(), "", "mail", "") // There is no yesterday, so this is today's.
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -98,7 +98,18 @@ func (s *Shift) details() []string {
 	if s.Measure != change.Mean {
 		figures += fmt.Sprintf(", %s %s → %s", s.Measure, change.Time(s.From), change.Time(s.To))
 	}
-	return []string{figures + ", over " + Plural(s.After.Timed, s.unit()) + over + "."}
+	details := []string{figures + ", over " + Plural(s.After.Timed, s.unit()) + over + "."}
+	if s.Sample != "" {
+		details = append(details, "The views and the time lost are those of a "+s.Sample+".")
+	}
+	return details
+}
+
+func inBrackets(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + text + ")"
 }
 
 func (s Subject) unit() string {

@@ -118,6 +118,6 @@ func (h *history) shift(t *track, c course, kind Kind) *Shift {
 	return &Shift{
 		Subject: t.Subject, Kind: kind, Before: t.sum(before), After: t.sum(recent),
 		Baseline: h.ranges(before), Period: query.Range{From: h.days[recent[0]].From, To: h.days[h.today()].To},
-		Since: h.days[e.days[0]].From, StillOpen: e.noticed < h.today(), pooledDays: len(recent),
+		Since: h.days[e.days[0]].From, StillOpen: e.noticed < h.today(), Sample: t.sampleLabel, pooledDays: len(recent),
 	}
 }

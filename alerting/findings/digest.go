@@ -36,13 +36,20 @@ type Digest struct {
 	Slowest []Request `json:"slowest"`
 }
 
+// IsBlank reports whether the period has no timings, and none came before it.
+func (d *Digest) IsBlank() bool {
+	return len(d.Routes)+len(d.Pages) == 0 && len(d.Findings) == 0 && d.Baseline == ""
+}
+
 // A Row sets a series beside its baseline.
 type Row struct {
 	Subject Subject `json:"subject"`
 	Count   uint64  `json:"count"`
 	Errors  uint64  `json:"errors"`
-	Mean    float64 `json:"mean_seconds"`
-	P95     float64 `json:"p95_seconds"`
+	// Sample says, as "10% sample", that Count is of only some views.
+	Sample string  `json:"sample,omitempty"`
+	Mean   float64 `json:"mean_seconds"`
+	P95    float64 `json:"p95_seconds"`
 	// UsualMean is zero without a baseline.
 	UsualMean float64 `json:"usual_mean_seconds"`
 	// Changed is Slower or Faster when the difference is beyond chance and matters.

@@ -327,6 +327,7 @@ func views(date time.Time, fleet *simfleet.Fleet, render map[string]float64) *ti
 		fleet.Draw(&loads.Stats, map[bool]float64{true: 5000, false: 150}[network[0] == 'N'], 0.5+render[network])
 		loads.Tallies.Add(over, loads.Histogram.CountAbove(8*time.Second))
 		loads.Tallies.Add(within, loads.Count-loads.Tallies.Get(over))
+		loads.Tallies.Add(pagemetric.Unsampled, 900_000*loads.Count)
 		key := timing.Key{Kind: timing.Page, Name: "/home", Detail: pagemetric.Load}
 		w.At(key).Merge(&loads)
 		key.By, key.Group = pagemetric.ByNetwork, network
@@ -355,7 +356,10 @@ func TestPages(t *testing.T) {
 	contains(t, w.want(6, "goal South, SlowNet").Verdict, "/home misses its goal for users in South on SlowNet")
 	d := w.want(0, "slower the render phase", "goal South, SlowNet (open)")
 	if len(d.Goals) != 1 || !d.Goals[0].Met || len(d.Pages) != 1 {
-		t.Errorf("goals %+v and pages %+v, want the page's one goal met overall", d.Goals, d.Pages)
+		t.Fatalf("goals %+v and pages %+v, want the page's one goal met overall", d.Goals, d.Pages)
+	}
+	for _, counted := range []any{d.Pages[0].Sample, d.Goals[0].Result, d.Findings[0].Details, d.Findings[1].Details} {
+		contains(t, fmt.Sprint(counted), "10% sample")
 	}
 }
 

@@ -39,7 +39,7 @@ func pageGoals(pages map[Subject]query.Row) []Goal {
 	}
 	var goals []Goal
 	for k, t := range tallies {
-		result := t.subject.Name + ": " + goalResult(t.worst)
+		result := t.subject.Name + ": " + goalResult(t.worst, pages[t.subject].Series)
 		if t.pages > 1 && t.missed > 0 {
 			result = fmt.Sprintf("%d of %d pages miss it. %s", t.missed, t.pages, result)
 		} else if t.pages > 1 {
@@ -60,12 +60,12 @@ func goalResults(row query.Row) []pagemetric.Result {
 	return pagemetric.Results(row.Key, row.Series)
 }
 
-func goalResult(result pagemetric.Result) string {
+func goalResult(result pagemetric.Result, views *timing.Series) string {
 	unit := chart.Seconds
 	if result.Metric == pagemetric.CLS {
 		unit = chart.Number
 	}
-	return fmt.Sprintf("%s, with %s of %s over the limit", unit.Format(result.Value), chart.Ratio.Format(result.ShareOver()), Plural(result.Judged, "view"))
+	return fmt.Sprintf("%s, with %s of %s over the limit", unit.Format(result.Value), chart.Ratio.Format(result.ShareOver()), Plural(result.Judged, "view")+inBrackets(pagemetric.SampleLabel(views)))
 }
 
 // A miss is a network's failure to meet a goal that the page's other users fare clearly better on.
@@ -93,7 +93,7 @@ func (r Reader) addNetworks(ctx context.Context, h *history, found []*Finding) (
 			region, carrier := pagemetric.SplitNetwork(m.Group)
 			f = r.NewFinding(MissedGoal, SubjectOf(m.ID), region+", "+carrier)
 			f.Headline = fmt.Sprintf("%s misses its goal for users in %s on %s", m.Name, region, carrier)
-			f.Details = []string{fmt.Sprintf("The goal is %s. They get %s.", m.result.Goal, goalResult(m.result))}
+			f.Details = []string{fmt.Sprintf("The goal is %s. They get %s.", m.result.Goal, goalResult(m.result, m.Series))}
 			f.StillOpen = slices.ContainsFunc(earlier, func(e miss) bool { return e.Service == m.Service && e.Group == m.Group })
 			byNetwork[key{m.Service, m.Group}], found = f, append(found, f)
 		}

@@ -45,7 +45,8 @@ type sample struct {
 // A track is one series, day by day.
 type track struct {
 	Subject
-	samples []sample
+	samples     []sample
+	sampleLabel string // Of a page, on its latest day.
 }
 
 func (t *track) sum(days []int) (sum Summary) {
@@ -88,9 +89,9 @@ func (r Reader) history(ctx context.Context, days []query.Range) (*history, erro
 				}
 				subject := SubjectOf(row.ID)
 				if tracks[subject] == nil {
-					tracks[subject] = &track{subject, make([]sample, len(days))}
+					tracks[subject] = &track{Subject: subject, samples: make([]sample, len(days))}
 				}
-				tracks[subject].samples[i] = sampleOf(&row.Stats)
+				tracks[subject].samples[i], tracks[subject].sampleLabel = sampleOf(&row.Stats), pagemetric.SampleLabel(row.Series)
 			}
 		}
 	}
@@ -114,7 +115,7 @@ func (h *history) upTo(day int) *history {
 	from := max(day-historyDays, 0)
 	past := &history{days: h.days[from : day+1], weekend: h.weekend[from : day+1]}
 	for _, t := range h.tracks {
-		past.tracks = append(past.tracks, &track{t.Subject, t.samples[from : day+1]})
+		past.tracks = append(past.tracks, &track{t.Subject, t.samples[from : day+1], t.sampleLabel})
 	}
 	return past
 }

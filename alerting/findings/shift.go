@@ -28,6 +28,7 @@ type Shift struct {
 	// Since is where the change is first seen, give or take the length of one Period.
 	Since     time.Time
 	StillOpen bool
+	Sample    string // Such as "10% sample", for a page of which only some views are reported.
 
 	pooledDays  int
 	version     string    // When set, the Period counts only this version's requests.

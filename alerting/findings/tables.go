@@ -31,7 +31,7 @@ func (a *Analysis) tabulate(ctx context.Context) error {
 				a.sampled = appendNew(a.sampled, subject.Service)
 			}
 			if row.Count > 0 && subject.Name != timing.Background && (kind != timing.Page || row.Detail == pagemetric.Load || row.Detail == pagemetric.Transition) {
-				a.rows = append(a.rows, a.row(subject, &row.Stats, before[subject]))
+				a.rows = append(a.rows, a.row(subject, row.Series, before[subject]))
 			}
 		}
 		switch kind {
@@ -64,9 +64,9 @@ func byTimeSpent(a, b Row) int {
 
 func (a *Analysis) oneDay() bool { return a.first == a.history.today() }
 
-// daysWithData returns those before the period.
-func (a *Analysis) daysWithData() (days []int) {
-	for day := range a.first {
+// daysWithData returns those before some day of the history.
+func (a *Analysis) daysWithData(before int) (days []int) {
+	for day := range before {
 		if slices.ContainsFunc(a.history.tracks, func(t *track) bool { return t.samples[day].Errors.Count > 0 }) {
 			days = append(days, day)
 		}
@@ -76,16 +76,16 @@ func (a *Analysis) daysWithData() (days []int) {
 
 // usualDays returns the last few like days, or for a week or a month, the one before.
 func (a *Analysis) usualDays() []int {
-	days := a.daysWithData()
+	days := a.daysWithData(a.first)
 	if a.oneDay() {
 		return a.history.alike(days, baselineDays)
 	}
 	return days[max(len(days)-(len(a.history.days)-a.first), 0):]
 }
 
-func (a *Analysis) row(subject Subject, stats *timing.Stats, before Summary) Row {
+func (a *Analysis) row(subject Subject, stats *timing.Series, before Summary) Row {
 	row := Row{
-		Subject: subject, Count: stats.Count, Errors: stats.Errors,
+		Subject: subject, Count: stats.Count, Errors: stats.Errors, Sample: pagemetric.SampleLabel(stats),
 		Mean: stats.Mean().Seconds(), P95: stats.Quantile(0.95).Seconds(), UsualMean: before.Mean(),
 	}
 	if s := a.statuses[subject]; s != nil {
@@ -111,9 +111,9 @@ func (a *Analysis) tabulateServices(routes map[Subject]query.Row, before map[Sub
 		}
 	}
 	for service, byRoute := range now {
-		var all timing.Stats
+		var all timing.Series
 		for _, stats := range byRoute {
-			all.Merge(stats)
+			all.Stats.Merge(stats)
 		}
 		row := a.row(Subject{Service: service}, &all, Summary{})
 		// Requests that were not tested have no baseline, and would pass for a change of mix.

@@ -52,7 +52,7 @@ func pick[T any](list []T, limit int, keep func(T) bool) []T {
 
 func (a *Analysis) periodNames() (period, baseline string) {
 	const date, clock = "Mon 2 Jan 2006", "15:04:05"
-	p, days := a.period, len(a.daysWithData())
+	p, days := a.period, len(a.daysWithData(a.first))
 	period, baseline = p.From.Format(date), "the "+Plural(days, "day")+" before"
 	switch against := p.Against; {
 	case !against.To.IsZero():
@@ -60,7 +60,7 @@ func (a *Analysis) periodNames() (period, baseline string) {
 		baseline = against.From.In(p.From.Location()).Format("2 Jan "+clock) + " to " + against.To.In(p.From.Location()).Format(clock)
 	case !a.oneDay():
 		period = p.From.Format("2 Jan") + " to " + p.To.Add(-time.Second).Format("2 Jan 2006")
-		days = max(days, 1)
+		days = len(a.daysWithData(a.history.today()))
 		baseline = "the weeks before each day"
 	case p.To.Before(Day(p.From).To):
 		period, baseline = period+" until "+p.To.Format("15:04"), "the same hours of "+baseline

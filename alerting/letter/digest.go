@@ -83,6 +83,7 @@ func tables(d *findings.Digest, view links.View) []table {
 		for _, r := range rows {
 			row := name(r.Subject)
 			row.Cells = []cell{{Text: findings.Count(float64(r.Count))}, {Text: change.Time(r.Mean)}, againstUsual(r), {Text: change.Time(r.P95)}}
+			row.Aside = strings.TrimSpace(row.Aside + " " + r.Sample)
 			if r.Explanation != nil {
 				row.Below = clip(r.Explanation.String(), 300)
 			}

@@ -184,7 +184,7 @@ func TestAlertAfterADeployIsAboutTheNewVersionAlone(t *testing.T) {
 
 func TestWhatBecameNormalIsNoNewIncident(t *testing.T) {
 	const step = 20 * time.Minute
-	r := newRig(t, live.Options{Every: step, Window: step, Baseline: 16 * time.Hour}, inbox)
+	r := newRig(t, live.Options{Every: step, Window: step, Baseline: 22 * time.Hour}, inbox)
 	r.alter(slowDatabase)
 	end := noon.Add(day + 12*step)
 	r.store.Fill(end, r.fleet.Span(noon, end, 15*time.Minute))
@@ -193,6 +193,9 @@ func TestWhatBecameNormalIsNoNewIncident(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	for _, a := range r.sent {
+		t.Log(a.Fired, a.Ended)
+	} //DEBUG
 	if len(r.sent) != 2 || !strings.Contains(r.sent[1].Outcome, "counts as normal") {
 		t.Errorf("sent %+v, want one alert and its end", r.sent)
 	}

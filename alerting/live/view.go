@@ -6,6 +6,7 @@ import (
 
 	"github.com/timetrack/timetrack/alerting/change"
 	"github.com/timetrack/timetrack/alerting/findings"
+	"github.com/timetrack/timetrack/beacon/pagemetric"
 	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
@@ -81,7 +82,7 @@ func (e *Engine) refresh(ctx context.Context, w *watch, v *view) (err error) {
 func (v *view) shift(subject findings.Subject, kind findings.Kind, usual norm, c change.Comparison) *findings.Shift {
 	s := &findings.Shift{
 		Subject: subject, Kind: kind, Before: findings.Summarise(usual.Stats), After: findings.Summarise(&v.now[subject].Stats),
-		Baseline: []query.Range{usual.period}, Period: v.period, Since: v.period.From,
+		Baseline: []query.Range{usual.period}, Period: v.period, Since: v.period.From, Sample: pagemetric.SampleLabel(v.now[subject].Series),
 	}
 	if kind == findings.Slower {
 		s.Measure, s.From, s.To = c.Measure, c.Before, c.After

@@ -15,7 +15,7 @@ import (
 
 type digestCommand struct {
 	historyFlags
-	Date        string   `placeholder:"2027-01-31" help:"The date to report on, or today (default: yesterday)."`
+	Date        string   `placeholder:"2027-01-31" help:"The date to report on, or today (default: yesterday, or on the first day, today)."`
 	Period      string   `enum:"day,week,month" default:"day" help:"Report on the day, week or month that holds the date."`
 	Environment string   `placeholder:"NAME" help:"The environment (default: production)."`
 	Service     []string `placeholder:"NAME" sep:"none" help:"Only this service. May be repeated."`

@@ -84,19 +84,28 @@ func getJSON(address string, into any) error {
 	return json.NewDecoder(response.Body).Decode(into)
 }
 
-func startMailpit(t *testing.T) (smtp, web string) {
-	smtp, web = freeAddress(t), freeAddress(t)
-	mailpit := exec.CommandContext(t.Context(), tools.Find(t, "mailpit"), "--smtp", smtp, "--listen", web,
-		"--database", filepath.Join(t.TempDir(), "mail.db"), "--disable-version-check", "--smtp-disable-rdns")
-	if err := mailpit.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = mailpit.Wait() })
-	for deadline := time.Now().Add(time.Minute); getJSON("http://"+web+"/api/v1/messages", new(any)) != nil; time.Sleep(50 * time.Millisecond) {
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("Mailpit did not start")
+			t.Fatal("gave up waiting for", what)
 		}
 	}
+}
+
+// start runs a server until the test ends, and waits until an address of it answers.
+func start(t *testing.T, ready string, server *exec.Cmd) {
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = server.Wait() })
+	eventually(t, server.Path, func() bool { return getJSON(ready, new(any)) == nil })
+}
+
+func startMailpit(t *testing.T) (smtp, web string) {
+	smtp, web = freeAddress(t), freeAddress(t)
+	start(t, "http://"+web+"/api/v1/messages", exec.CommandContext(t.Context(), tools.Find(t, "mailpit"), "--smtp", smtp, "--listen", web,
+		"--database", filepath.Join(t.TempDir(), "mail.db"), "--disable-version-check", "--smtp-disable-rdns"))
 	return smtp, "http://" + web
 }
 
