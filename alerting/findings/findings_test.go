@@ -120,6 +120,20 @@ func TestRegressionIsExplainedAndTiedToItsVersion(t *testing.T) {
 	}
 }
 
+func TestEndOfTheDaysRequestsIsNoEndOfTheRegression(t *testing.T) {
+	w := simulate(t, 2, func(at time.Time, r *simfleet.Route) {
+		if at.Sub(today) >= 10*time.Hour {
+			r.Calls[0].Seconds *= 5
+		}
+		if at.Hour() >= 17 {
+			r.PerDay = 0
+		}
+	}, inbox(20_000))
+	if began := w.want(0, "slower render").Findings[0].Details[0]; !strings.HasPrefix(began, "Began around") || strings.Contains(began, "ended") {
+		t.Errorf("got %q, want a beginning and no end", began)
+	}
+}
+
 func TestUsefulFromTheSecondDay(t *testing.T) {
 	w := simulate(t, 1, from(today, func(r *simfleet.Route) { r.Calls[0].Seconds *= 2.5 }), inbox(20_000))
 	contains(t, w.want(1).Verdict, "Nothing to compare with yet")

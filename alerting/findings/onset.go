@@ -50,7 +50,7 @@ func (r Reader) Locate(ctx context.Context, f *Finding, asOf time.Time) error {
 		sentence, mark = "Began "+r.Clock(f.Began, asOf)+", with version "+f.Version, f.Version
 	}
 	stretch := query.Range{From: f.Began, To: shown.To}
-	if ended := points[last].End; shown.To.Sub(ended) > 2*doubt && timeOfRequests(points, step, last+1, 2*s.requestsToTell()) < shown.To.Sub(ended) {
+	if ended := points[last].End; shown.To.Sub(ended) > 2*doubt && requestsIn(points[last+1:]) >= 2*s.requestsToTell() {
 		sentence += ", and ended around " + r.Clock(ended, asOf)
 		stretch.To = ended
 	}
@@ -100,9 +100,16 @@ func (s *Shift) requestsToTell() float64 {
 	return 16 / math.Pow(min(math.Abs(math.Log(s.To/s.From)), 2), 2)
 }
 
+func requestsIn(points []query.Point) (requests float64) {
+	for _, point := range points {
+		requests += float64(point.Count)
+	}
+	return requests
+}
+
 // timeOfRequests returns how long it took, from one point on, for some requests to arrive.
 func timeOfRequests(points []query.Point, step time.Duration, from int, requests float64) time.Duration {
-	for _, point := range points[min(from, len(points)):] {
+	for _, point := range points[from:] {
 		if requests -= float64(point.Count); requests <= 0 {
 			return point.End.Sub(points[from].End) + step
 		}
@@ -161,11 +168,8 @@ func (r Reader) stretch(s *Shift, points []query.Point, step time.Duration) (fir
 // chart draws the series beside its usual value, merging points until they hold enough requests to be read.
 func (r Reader) chart(s *Shift, points []query.Point, step time.Duration) *chart.Chart {
 	start := points[0].End.Add(-step)
-	steps, requests := int(points[len(points)-1].End.Sub(start)/step), 0.0
-	for _, point := range points {
-		requests += float64(point.Count)
-	}
-	merged := max(1, steps/int(min(max(requests/150, 12), 48)))
+	steps := int(points[len(points)-1].End.Sub(start) / step)
+	merged := max(1, steps/int(min(max(requestsIn(points)/150, 12), 48)))
 	c := &chart.Chart{Start: start.In(r.Location), Step: step * time.Duration(merged), Unit: chart.Seconds}
 	slots := make([]timing.Stats, steps/merged+1)
 	for _, point := range points {

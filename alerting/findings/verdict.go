@@ -54,6 +54,9 @@ func (a *Analysis) periodNames() (period, baseline string) {
 	const date, clock = "Mon 2 Jan 2006", "15:04:05"
 	p, days := a.period, len(a.daysWithData(a.first))
 	period, baseline = p.From.Format(date), "the "+Plural(days, "day")+" before"
+	if days == 1 {
+		baseline = "the day before"
+	}
 	switch against := p.Against; {
 	case !against.To.IsZero():
 		period += ", " + p.From.Format(clock) + " to " + p.To.Format(clock)

@@ -184,18 +184,16 @@ func TestAlertAfterADeployIsAboutTheNewVersionAlone(t *testing.T) {
 
 func TestWhatBecameNormalIsNoNewIncident(t *testing.T) {
 	const step = 20 * time.Minute
-	r := newRig(t, live.Options{Every: step, Window: step, Baseline: 22 * time.Hour}, inbox)
+	r := newRig(t, live.Options{Every: step, Window: step, Baseline: 20 * time.Hour}, inbox)
+	r.history(noon.Add(-2*time.Hour), 110*time.Minute, nil)
 	r.alter(slowDatabase)
-	end := noon.Add(day + 12*step)
+	end := noon.Add(day + 8*step)
 	r.store.Fill(end, r.fleet.Span(noon, end, 15*time.Minute))
 	for at := noon.Add(step); at.Before(end); at = at.Add(step) {
 		if err := r.engine.Evaluate(t.Context(), at); err != nil {
 			t.Fatal(err)
 		}
 	}
-	for _, a := range r.sent {
-		t.Log(a.Fired, a.Ended)
-	} //DEBUG
 	if len(r.sent) != 2 || !strings.Contains(r.sent[1].Outcome, "counts as normal") {
 		t.Errorf("sent %+v, want one alert and its end", r.sent)
 	}

@@ -94,7 +94,8 @@ func (e *Engine) checkRecovery(w *watch, r *record) {
 	calm := states[troubled] <= len(r.Members)/10 && lead.state(w.short.now[lead.Subject], w.long.now[lead.Subject]) != troubled
 	switch {
 	case e.now.Sub(r.Fired) > day:
-		r.Accepted = true
+		// Against the baseline that was kept for it, it would be a new incident at once.
+		r.Accepted, w.short.stale, w.long.stale = true, true, true
 		e.end(r, e.now, "It has lasted a day, and now counts as normal here. The daily report keeps it open.")
 	case !calm:
 	case states[recovered] > 0:

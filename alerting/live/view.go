@@ -28,6 +28,7 @@ type view struct {
 	period, baseline query.Range
 	now              map[findings.Subject]query.Row
 	usual            map[findings.Subject]norm
+	stale            bool // It is to be read again, however recent it is.
 }
 
 // A watch is what the built-in rules know about one environment.
@@ -44,7 +45,7 @@ func (e *Engine) last(span time.Duration) query.Range {
 }
 
 func (e *Engine) refresh(ctx context.Context, w *watch, v *view) (err error) {
-	if v.now != nil && e.now.Sub(v.period.To) < v.span/longWindows && v == &w.long {
+	if !v.stale && v.now != nil && e.now.Sub(v.period.To) < v.span/longWindows && v == &w.long {
 		return nil
 	}
 	period := e.last(v.span)
@@ -53,7 +54,7 @@ func (e *Engine) refresh(ctx context.Context, w *watch, v *view) (err error) {
 	}
 	v.period = period
 	// A baseline changes slowly once it has its full length.
-	if v.usual != nil && period.From.Sub(v.baseline.To) < min(e.options.Baseline, e.now.Sub(e.awake))/12 {
+	if !v.stale && v.usual != nil && period.From.Sub(v.baseline.To) < min(e.options.Baseline, e.now.Sub(e.awake))/12 {
 		return nil
 	}
 	baseline := query.Range{From: period.From.Add(-e.options.Baseline), To: period.From}
@@ -75,7 +76,7 @@ func (e *Engine) refresh(ctx context.Context, w *watch, v *view) (err error) {
 			}
 		}
 	}
-	v.usual, v.baseline = usual, baseline
+	v.usual, v.baseline, v.stale = usual, baseline, false
 	return nil
 }
 
