@@ -22,7 +22,7 @@ const (
 // Traffic returns the requests and page views of one service in a period, or of each when that is empty.
 func (r Reader) Traffic(ctx context.Context, service string, period query.Range) (map[string]float64, error) {
 	totals, err := r.Totals(ctx, query.Select{
-		Scope: r.Scope(service, period), Kinds: []timing.Kind{timing.Route, timing.Page},
+		Scope: r.Scope(service, period), Kinds: []timing.Kind{timing.Route, timing.Page}, NoHistograms: true,
 		Match:  func(id query.ID) bool { return id.By == "" && Waited(SubjectOf(id)) },
 		Rename: func(id query.ID) query.ID { return query.ID{Service: id.Service} },
 	})

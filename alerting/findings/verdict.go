@@ -131,14 +131,18 @@ func (a *Analysis) notes(d *Digest, tested []Row, wanted func(service string) bo
 	}
 	var recovered, sparse []string
 	for _, row := range tested {
+		name := row.Subject.Label()
+		if len(d.Services) > 1 {
+			name += " in " + row.Subject.Service
+		}
 		switch s := a.statuses[row.Subject]; {
 		case s == nil || s.changed != "":
 		case s.recovered:
-			recovered = append(recovered, row.Subject.Label())
+			recovered = append(recovered, name)
 		case row.Visible == 0:
-			sparse = append(sparse, row.Subject.Label()+" (none)")
+			sparse = append(sparse, name+" (none)")
 		case row.Visible > blind:
-			sparse = append(sparse, row.Subject.Label()+" ("+change.Percent(row.Visible)+")")
+			sparse = append(sparse, name+" ("+change.Percent(row.Visible)+")")
 		}
 	}
 	if len(recovered) > 0 {

@@ -69,7 +69,7 @@ func (c checkCommand) replay(ctx context.Context, cfg *config, term *console) er
 	go func() {
 		w.CloseWithError(c.ask(ctx, cfg, alerting.ReplayPath, url.Values{"since": {c.Replay}, "rules": {string(rules)}}, w))
 	}()
-	// Reading to the end waits for the goroutine, and so for its copy of the data to be removed.
+	// Reading to the end waits for the goroutine, and so for the data to be closed.
 	defer io.Copy(io.Discard, answer) //nolint:errcheck // Its error has been returned.
 	step, err := awaitReplay(answer, term)
 	if err != nil {

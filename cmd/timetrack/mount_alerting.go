@@ -32,7 +32,7 @@ func (s *suite) mountAlerting() (err error) {
 // historyFlags are the flags of the commands that read history whether or not the collector is running.
 type historyFlags struct {
 	configFlags
-	Collector string `env:"TIMETRACK_COLLECTOR" placeholder:"URL" help:"The collector to ask (default: the one in the config file; with --data, or when it is not running, a copy of the data directory is read). Its read token comes from $TIMETRACK_READ_TOKEN."`
+	Collector string `env:"TIMETRACK_COLLECTOR" placeholder:"URL" help:"The collector to ask (default: the one in the config file; with --data, or when it is not running, the data directory is read). Its read token comes from $TIMETRACK_READ_TOKEN."`
 }
 
 // hasHistory reports whether there is anything to ask.
