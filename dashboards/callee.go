@@ -8,6 +8,7 @@ import (
 	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/dashboards/internal/ui"
 	"github.com/timetrack/timetrack/internal/chart"
+	"github.com/timetrack/timetrack/internal/links"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
@@ -35,6 +36,10 @@ type payer struct {
 	Sampling sampling `json:"sampling"`
 }
 
+func (p payer) name() string                { return p.Route }
+func (p payer) page(view links.View) string { return view.Route(p.Route) }
+func (p payer) badges() []ui.Badge          { return p.Sampling.badges() }
+
 // A neighbour sums the calls between the callee and something directly above or below it in the trees.
 type neighbour struct {
 	neighbourKey
@@ -49,16 +54,22 @@ type neighbourKey struct {
 	IsRoute bool   `json:"is_route,omitempty"`
 }
 
+func (n neighbour) name() string { return timing.Label(n.Backend, n.Name) }
+
+func (n neighbour) page(view links.View) string {
+	if n.IsRoute {
+		return view.Route(n.Name)
+	}
+	return callLink(view, n.Backend, n.Name)
+}
+
 func loadFunction(r *request) (answer, error) {
 	name, err := r.required("function")
 	if err != nil {
 		return nil, err
 	}
 	d := &calleeDetail{Service: r.scope.Service, Function: name}
-	if d.profile, err = r.profileOf(r.selecting(timing.Function, name), "calls"); err != nil {
-		return nil, err
-	}
-	return d, d.loadPayers(r)
+	return d, d.load(r, r.selecting(timing.Function, name), "calls", d.loadPayers)
 }
 
 func loadBackend(r *request) (answer, error) {
@@ -69,17 +80,16 @@ func loadBackend(r *request) (answer, error) {
 	d := &calleeDetail{Service: r.scope.Service, Backend: name, Operation: r.param("operation")}
 	sel := r.selecting(timing.Backend, name)
 	sel.Detail = d.Operation
-	if d.profile, err = r.profileOf(sel, "calls"); err != nil {
-		return nil, err
+	return d, d.load(r, sel, "calls", d.loadPayers, d.loadOperations)
+}
+
+func (d *calleeDetail) loadOperations(r *request) error {
+	if d.Operation != "" {
+		return nil
 	}
-	if d.Operation == "" {
-		totals, err := r.query.Totals(r.ctx, sel)
-		if err != nil {
-			return nil, err
-		}
-		d.Operations = rowsByTime(totals.Rows, backendRowOf)
-	}
-	return d, d.loadPayers(r)
+	totals, err := r.query.Totals(r.ctx, r.selecting(timing.Backend, d.Backend))
+	d.Operations = rowsByTime(totals.Rows, backendRowOf)
+	return err
 }
 
 func (d *calleeDetail) is(call *timing.Call) bool {
@@ -148,6 +158,9 @@ func (d *calleeDetail) layout(r *request) *ui.Page {
 	if d.Operation != "" {
 		p.Trail = append(p.Trail, ui.Link{Text: d.Backend, Href: r.view.Backend(d.Backend, "")})
 	}
+	if d.Count == 0 && len(d.Payers) == 0 {
+		return r.unmeasured(p)
+	}
 	services, _ := r.everyService() // The charts have already needed them.
 	if slices.ContainsFunc(services, func(s query.Service) bool { return s.Name == d.Backend && r.inEnvironment(s.Environment) }) {
 		p.Actions = []ui.Link{{Text: "Inside this service", Href: r.view.In(d.Backend).Overview()}}
@@ -159,7 +172,7 @@ func (d *calleeDetail) layout(r *request) *ui.Page {
 		{ID: "routes", Title: "Routes that pay for it", Table: d.payerTable(r)},
 	}
 	if len(d.Operations) > 0 {
-		p.Cards = append(p.Cards, ui.Card{ID: "operations", Title: "Operations", Table: backendTable(r, "Operation", d.Operations, 15)})
+		p.Cards = append(p.Cards, ui.Card{ID: "operations", Title: "Operations", Table: seriesTable(r, "Operation", "Calls", d.Operations, 15)})
 	}
 	callers := ui.Card{ID: "callers", Title: "Called from", Table: neighbourTable(r, "Caller", d.Callers)}
 	if len(d.Callees) == 0 {
@@ -172,31 +185,19 @@ func (d *calleeDetail) layout(r *request) *ui.Page {
 }
 
 func (d *calleeDetail) payerTable(r *request) ui.Tabular {
-	return &ui.Table[payer]{Rows: d.Payers, Sort: "-total", Limit: 15, Columns: slices.Concat([]ui.Column[payer]{{
-		Key: "route", Title: "Route", Text: func(p payer) string { return p.Route },
-		Dress: func(p payer, cell *ui.Cell) {
-			cell.Href, cell.Badges = r.viewOf(p.origin).Route(p.Route), p.Sampling.badges()
-		},
-	}}, originColumns[payer](r), []ui.Column[payer]{
+	return &ui.Table[payer]{Rows: d.Payers, Sort: "-total", Limit: 15, Columns: listColumns(r, "Route", []ui.Column[payer]{
 		{Key: "total", Title: "Time spent", Unit: chart.Seconds, Meter: true, Value: func(p payer) float64 { return p.Seconds }},
 		{Key: "share", Title: "Of its time", Hint: "The part of the route's time", Unit: chart.Ratio, Value: func(p payer) float64 { return ratio(p.Seconds, p.Of) }},
 		{Key: "each", Title: "Per request", Unit: chart.Seconds, Minor: true, Value: func(p payer) float64 { return ratio(p.Seconds, float64(p.Requests)) }},
 		{Key: "calls", Title: "Calls per request", Unit: chart.Count, Minor: true, Value: func(p payer) float64 { return ratio(p.Calls, p.Requests) }},
 		{Key: "requests", Title: "Requests", Unit: chart.Count, Minor: true, Value: func(p payer) float64 { return float64(p.Requests) }},
-	})}
+	}...)}
 }
 
 func neighbourTable(r *request, title string, rows []neighbour) ui.Tabular {
-	return &ui.Table[neighbour]{Rows: rows, Sort: "-total", Limit: 10, Columns: slices.Concat([]ui.Column[neighbour]{{
-		Key: "name", Title: title, Text: func(n neighbour) string { return timing.Label(n.Backend, n.Name) },
-		Dress: func(n neighbour, cell *ui.Cell) {
-			if cell.Href = callLink(r.viewOf(n.origin), n.Backend, n.Name); n.IsRoute {
-				cell.Href = r.viewOf(n.origin).Route(n.Name)
-			}
-		},
-	}}, originColumns[neighbour](r), []ui.Column[neighbour]{
+	return &ui.Table[neighbour]{Rows: rows, Sort: "-total", Limit: 10, Columns: listColumns(r, title, []ui.Column[neighbour]{
 		{Key: "total", Title: "Time spent", Unit: chart.Seconds, Meter: true, Value: func(n neighbour) float64 { return n.Seconds }},
 		{Key: "calls", Title: "Calls", Unit: chart.Count, Value: func(n neighbour) float64 { return float64(n.Calls) }},
 		{Key: "each", Title: "Each call", Unit: chart.Seconds, Minor: true, Value: func(n neighbour) float64 { return ratio(n.Seconds, float64(n.Calls)) }},
-	})}
+	}...)}
 }

@@ -2,7 +2,6 @@ package dashboards
 
 import (
 	"cmp"
-	"fmt"
 	"hash/fnv"
 	"maps"
 	"slices"
@@ -14,12 +13,7 @@ import (
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
-const (
-	ownCode = "own code"
-	// narrowestFrame is the part of a flame graph's width below which a call is left out; zooming brings it back.
-	narrowestFrame = 0.003
-	maxFrames      = 1500
-)
+const ownCode = "own code"
 
 // A node is a call with its place in the tree.
 type node struct {
@@ -147,53 +141,4 @@ func (t treeView) table(limit int) ui.Tabular {
 			errorColumn(func(n *node) (uint64, uint64) { return n.Errors, n.Calls }),
 		},
 	}
-}
-
-// flame draws the call whose key the address has in "focus" at full width, beneath its callers.
-func (t treeView) flame(at ui.Address) *ui.Flame {
-	nodes := t.root.all()
-	focus := nodes[max(slices.IndexFunc(nodes, func(n *node) bool { return n.key() == at.Query.Get("focus") }), 0)]
-	if focus.within == 0 {
-		return nil
-	}
-	flame := new(ui.Flame)
-	add := func(n *node, depth int, x, width float64) {
-		flame.Frames = append(flame.Frames, ui.Frame{Depth: depth, ID: n.key(), Href: at.With("focus", n.key()), Slice: ui.Slice{
-			Name: n.Label(), Tone: t.colours.of(n.Backend), X: x, Width: width,
-			Value: fmt.Sprintf("%s per request (%s), in %s calls", chart.Seconds.Format(t.perRequest(n.within.Seconds())),
-				chart.Ratio.Format(ratio(n.within, t.root.within)), chart.Count.Format(t.perRequest(float64(n.Calls)))),
-		}})
-	}
-	var callers []*node
-	for n := focus.parent; n != nil; n = n.parent {
-		callers = append(callers, n)
-	}
-	for i, n := range slices.Backward(callers) {
-		add(n, len(callers)-1-i, 0, 1)
-	}
-	narrowest := focus.within * narrowestFrame
-	if below := focus.all(); len(below) > maxFrames {
-		slices.SortFunc(below, func(a, b *node) int { return cmp.Compare(b.within, a.within) })
-		narrowest = max(narrowest, below[maxFrames].within)
-	}
-	var draw func(n *node, depth int, x float64)
-	draw = func(n *node, depth int, x float64) {
-		add(n, depth, x, ratio(n.within, focus.within))
-		for _, child := range n.children {
-			if child.within > narrowest {
-				draw(child, depth+1, x)
-				x += ratio(child.within, focus.within)
-			}
-		}
-	}
-	draw(focus, len(callers), 0)
-	shares := addShares(map[string]timing.Nanos{}, focus.Call)
-	for _, backend := range slices.Sorted(maps.Keys(t.colours)) {
-		if shares[backend] > 0 {
-			flame.Legend = append(flame.Legend, ui.Slice{
-				Name: cmp.Or(backend, ownCode), Tone: t.colours[backend], Value: chart.Seconds.Format(t.perRequest(shares[backend].Seconds())),
-			})
-		}
-	}
-	return flame
 }

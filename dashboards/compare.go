@@ -53,6 +53,8 @@ type routeChange struct {
 	// SecondsLost is what the change in mean time cost all the later requests together.
 	SecondsLost float64 `json:"seconds_lost"`
 	Explanation string  `json:"explanation,omitempty"`
+
+	trees *[2]*timing.Call // Once they have been read.
 }
 
 func loadComparison(r *request) (answer, error) {
@@ -62,7 +64,7 @@ func loadComparison(r *request) (answer, error) {
 	if c.ofVersions {
 		compare = c.compareVersions
 	}
-	err := inTurn(r, compare, c.explain, c.loadFocus)
+	err := inTurn(compare, c.explain, c.loadFocus)(r)
 	c.Address = c.lastingAddress(r)
 	return c, err
 }
@@ -130,8 +132,12 @@ func (c *comparison) scopeOf(r *request, s *side) query.Scope {
 	return query.Scope{Service: c.Service, Environment: r.scope.Environment, Version: s.Version, From: s.Covered.From, To: s.Covered.To}
 }
 
-func (c *comparison) loadSide(r *request, s *side, during query.Range) error {
-	s.Covered = during
+// onBothSides reads the side before, as number 0, and the side after at once.
+func (c *comparison) onBothSides(read func(number int, s *side) error) task {
+	return atOnce(func(*request) error { return read(0, &c.Before) }, func(*request) error { return read(1, &c.After) })
+}
+
+func (c *comparison) loadSide(r *request, s *side) error {
 	totals, err := r.query.Totals(r.ctx, query.Select{
 		Scope: c.scopeOf(r, s), Kind: timing.Route, Match: isRequest,
 		Rename: func(id query.ID) query.ID {
@@ -150,10 +156,8 @@ func (c *comparison) loadSide(r *request, s *side, during query.Range) error {
 
 // judge compares route with route, so that a shift in the mix of traffic is no change.
 func (c *comparison) judge(r *request, before, after query.Range) error {
-	if err := c.loadSide(r, &c.Before, before); err != nil {
-		return err
-	}
-	if err := c.loadSide(r, &c.After, after); err != nil {
+	c.Before.Covered, c.After.Covered = before, after
+	if err := c.onBothSides(func(_ int, s *side) error { return c.loadSide(r, s) })(r); err != nil {
 		return err
 	}
 	test := change.Test{Among: len(c.After.routes) + 1}
@@ -240,19 +244,19 @@ func (row routeChange) describe() string {
 		chart.Ratio.Format(ratio(row.Then.Errors, row.Then.Count))
 }
 
-// trees reads a route's call tree on both sides. Either may be nil.
-func (c *comparison) trees(r *request, row routeChange) (before, after *timing.Call, err error) {
-	read := func(s *side) (*timing.Call, error) {
-		scope := c.scopeOf(r, s)
-		scope.Service, scope.Environment = row.Service, row.Environment
-		sum, _, err := r.sum(treeSelection(scope, row.Route, timing.AllRequests))
-		return sum.Tree, err
+// trees gives a route's call tree on both sides. Either may be nil.
+func (c *comparison) trees(r *request, row *routeChange) (before, after *timing.Call, err error) {
+	if row.trees == nil {
+		row.trees = new([2]*timing.Call)
+		err = c.onBothSides(func(number int, s *side) error {
+			scope := c.scopeOf(r, s)
+			scope.Service, scope.Environment = row.Service, row.Environment
+			sum, _, err := r.sum(treeSelection(scope, row.Route, timing.AllRequests))
+			row.trees[number] = sum.Tree
+			return err
+		})(r)
 	}
-	if before, err = read(&c.Before); err != nil {
-		return nil, nil, err
-	}
-	after, err = read(&c.After)
-	return before, after, err
+	return row.trees[0], row.trees[1], err
 }
 
 func (c *comparison) explain(r *request) error {
@@ -260,7 +264,7 @@ func (c *comparison) explain(r *request) error {
 		if row.Verdict != change.Worse {
 			break
 		}
-		before, after, err := c.trees(r, row)
+		before, after, err := c.trees(r, &c.Routes[i])
 		if err != nil {
 			return err
 		}

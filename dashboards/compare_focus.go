@@ -32,7 +32,7 @@ func (c *comparison) loadFocus(r *request) error {
 		return nil
 	}
 	row := c.Routes[place]
-	before, after, err := c.trees(r, row)
+	before, after, err := c.trees(r, &c.Routes[place])
 	if err != nil {
 		return err
 	}
@@ -81,21 +81,23 @@ func (c *comparison) loadOverTime(r *request) error {
 	}
 	axes := [2]timeAxis{axis, axis}
 	if !c.ofVersions {
+		shift := sides[0].From.Sub(sides[1].From)
+		if axis.step >= day { // Other bounds would have the store add up every quarter hour.
+			shift = shift.Round(day)
+		}
 		axes[0].bounds = nil
 		for _, bound := range axis.bounds {
-			axes[0].bounds = append(axes[0].bounds, earliest(bound.Add(sides[0].From.Sub(sides[1].From)), sides[0].To))
+			axes[0].bounds = append(axes[0].bounds, earliest(bound.Add(shift), sides[0].To))
 		}
 	}
 	means := [2]chart.Values{chart.Gaps(axis.steps()), chart.Gaps(axis.steps())}
-	for i := range sides {
+	err = c.onBothSides(func(i int, _ *side) error {
 		steps, err := r.history(sides[i], axes[i])
-		if err != nil {
-			return err
-		}
 		copy(means[i], steps.times(mean))
-	}
+		return err
+	})(r)
 	c.Focus.OverTime = c.overlay(axis.chart(ui.Lines, chart.Seconds), means[0], means[1])
-	return nil
+	return err
 }
 
 // A difference is one call path in two trees. Its figures are per request.

@@ -14,7 +14,6 @@ const (
 	defaultWarmUp = 2 * time.Minute
 	// shortestOverlap keeps the last moments of a draining version from standing for it.
 	shortestOverlap = time.Minute
-	listedVersions  = 100
 )
 
 // compareVersions sets a candidate against the version before it. Each is followed for at most the length of the
@@ -88,11 +87,10 @@ func (c *comparison) findDeploys(r *request) (base, candidate query.Deploy, foun
 	}
 	c.Service = cmp.Or(c.Service, candidate.Service)
 	deploys = slices.DeleteFunc(deploys, func(d query.Deploy) bool { return d.Service != c.Service })
-	for _, deploy := range slices.Backward(deploys) {
-		if len(c.versions) < listedVersions && !slices.Contains(c.versions, deploy.Version) {
-			c.versions = append(c.versions, deploy.Version)
-		}
+	for _, deploy := range deploys {
+		c.versions = append(c.versions, deploy.Version)
 	}
+	c.versions = newestVersions(c.versions)
 	if candidate.Version == "" {
 		switch {
 		case c.Service != "" && len(deploys) == 0:

@@ -17,6 +17,8 @@ import (
 	"mime"
 	"net/http"
 
+	"github.com/klauspost/compress/gzhttp"
+
 	"github.com/timetrack/timetrack/alerting"
 	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/collector/store"
@@ -75,7 +77,7 @@ type site struct {
 
 // A Handler serves every page, its JSON twin, and their styles and scripts.
 type Handler struct {
-	mux    *http.ServeMux
+	pages  http.Handler
 	latest *latestDigests
 }
 
@@ -92,7 +94,7 @@ func New(q *query.Querier, alerts *alerting.Service, options Options) *Handler {
 		mux.HandleFunc("GET /"+name, s.servePage(name))
 		mux.HandleFunc("GET /api/"+name, s.serveJSON(name))
 	}
-	return &Handler{mux, s.latest}
+	return &Handler{gzhttp.GzipHandler(mux), s.latest}
 }
 
 // ServeHTTP implements [http.Handler].
@@ -101,7 +103,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Referrer-Policy", "same-origin")
 	w.Header().Set("Cache-Control", "no-store")
-	h.mux.ServeHTTP(w, r)
+	h.pages.ServeHTTP(w, r)
 }
 
 // Close ends the search for findings that a visit to the overview may have left running, and waits for it.

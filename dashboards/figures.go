@@ -2,7 +2,6 @@ package dashboards
 
 import (
 	"math"
-	"slices"
 
 	"github.com/timetrack/timetrack/alerting/change"
 	"github.com/timetrack/timetrack/collector/query"
@@ -27,6 +26,8 @@ func figuresOf(row query.Row) figures {
 
 // measured gives the figures of any row that embeds them.
 func (f figures) measured() figures { return f }
+
+func (f figures) badges() []ui.Badge { return f.Sampling.badges() }
 
 // timed returns one of f's times, or NaN if there are none.
 func (f figures) timed(seconds float64) float64 {
@@ -64,8 +65,6 @@ func (s sampling) badges() []ui.Badge {
 	return []ui.Badge{badge}
 }
 
-type measured interface{ measured() figures }
-
 func errorTone(errors, count uint64) ui.Tone {
 	switch {
 	case errors == 0:
@@ -74,60 +73,6 @@ func errorTone(errors, count uint64) ui.Tone {
 		return ui.Warn
 	}
 	return ui.Bad
-}
-
-func errorColumn[T any](counts func(T) (errors, count uint64)) ui.Column[T] {
-	return ui.Column[T]{
-		Key: "errors", Title: "Errors", Unit: chart.Ratio, Minor: true,
-		Value: func(row T) float64 { return ratio(counts(row)) },
-		Dress: func(row T, cell *ui.Cell) {
-			if errors, count := counts(row); errors > 0 {
-				cell.Tone, cell.Hint = errorTone(errors, count), chart.Count.Format(float64(errors))+" failed"
-			}
-		},
-	}
-}
-
-// figureColumns are the columns of any list of series. noun says what is counted.
-func figureColumns[T measured](noun string) []ui.Column[T] {
-	latency := func(key, title string, minor bool, of func(timing.Latency) float64) ui.Column[T] {
-		return ui.Column[T]{Key: key, Title: title, Unit: chart.Seconds, Minor: minor, Value: func(row T) float64 {
-			f := row.measured()
-			return f.timed(of(f.Latency))
-		}}
-	}
-	errors := errorColumn(func(row T) (uint64, uint64) { return row.measured().Errors, row.measured().Count })
-	errors.Minor = false
-	return []ui.Column[T]{
-		{Key: "total", Title: "Time spent", Hint: "The sum of all their times", Unit: chart.Seconds, Meter: true, Value: func(row T) float64 { return row.measured().Total }},
-		{Key: "count", Title: noun, Unit: chart.Count, Minor: true, Value: func(row T) float64 { return float64(row.measured().Count) }},
-		errors,
-		latency("mean", "Mean", true, func(l timing.Latency) float64 { return l.Mean }),
-		latency("p50", "p50", true, func(l timing.Latency) float64 { return l.P50 }),
-		latency("p95", "p95", false, func(l timing.Latency) float64 { return l.P95 }),
-		latency("p99", "p99", true, func(l timing.Latency) float64 { return l.P99 }),
-		latency("max", "Max", true, func(l timing.Latency) float64 { return l.Max }),
-	}
-}
-
-// without leaves columns out, for a narrow card.
-func without[T any](columns []ui.Column[T], keys ...string) []ui.Column[T] {
-	return slices.DeleteFunc(columns, func(c ui.Column[T]) bool { return slices.Contains(keys, c.Key) })
-}
-
-type located interface{ where() origin }
-
-func (o origin) where() origin { return o }
-
-// originColumns tell rows apart where the scope does not.
-func originColumns[T located](r *request) (columns []ui.Column[T]) {
-	if r.scope.Service == "" {
-		columns = append(columns, ui.Column[T]{Key: "service", Title: "Service", Minor: true, Text: func(row T) string { return row.where().Service }})
-	}
-	if r.scope.Environment == query.AllEnvironments {
-		columns = append(columns, ui.Column[T]{Key: "environment", Title: "Environment", Text: func(row T) string { return row.where().Environment }})
-	}
-	return columns
 }
 
 // tiles are the headline of a series, each set against the period before if that has figures.

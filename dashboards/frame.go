@@ -29,17 +29,30 @@ var sections = []struct{ page, title, icon string }{
 	{"health", "Health", "M1.5 8h3L6.5 3l3 10 2-5h3"},
 }
 
+const listedVersions = 100
+
 const logOutIcon = "M6 2.5H3v11h3M7 8h7M11.5 5.5 14 8l-2.5 2.5"
 
-var ranges = []struct{ since, title string }{
-	{"5m", "Last 5 minutes"},
-	{"15m", "Last 15 minutes"},
-	{"1h", "Last hour"},
-	{"6h", "Last 6 hours"},
-	{"24h", "Last 24 hours"},
-	{"7d", "Last 7 days"},
-	{"30d", "Last 30 days"},
-	{"365d", "Last year"},
+// A preset is a range that ends now.
+type preset struct {
+	since, title string
+	length       time.Duration
+}
+
+var ranges = []preset{
+	{"5m", "Last 5 minutes", 5 * time.Minute},
+	{"15m", "Last 15 minutes", 15 * time.Minute},
+	{"1h", "Last hour", time.Hour},
+	{"6h", "Last 6 hours", 6 * time.Hour},
+	{"24h", "Last 24 hours", day},
+	{"7d", "Last 7 days", 7 * day},
+	{"30d", "Last 30 days", 30 * day},
+	{"365d", "Last year", 365 * day},
+}
+
+// over links to this page with another range.
+func (r *request) over(p preset) string {
+	return r.at.With("since", p.since, "from", "", "to", "", "example", "")
 }
 
 // frame adds what every page has around its content: navigation, the scope's controls, and refreshing.
@@ -63,11 +76,19 @@ func (r *request) frame(p *ui.Page) {
 		p.Periods = append([]ui.Period{r.rangeMenu()}, p.Periods...)
 	}
 	if p.Refresh == 0 && r.view.To.IsZero() && pages[r.name].section != "reports" {
-		p.Refresh = time.Minute
-		if r.scope.To.Sub(r.scope.From) <= time.Hour {
-			p.Refresh = 10 * time.Second
-		}
+		p.Refresh = refreshFor(r.scope.To.Sub(r.scope.From))
 	}
+}
+
+// refreshFor spares the collector: a long range costs more to read, and changes less.
+func refreshFor(length time.Duration) time.Duration {
+	switch {
+	case length <= time.Hour:
+		return 10 * time.Second
+	case length <= day:
+		return time.Minute
+	}
+	return 15 * time.Minute
 }
 
 func (r *request) scopePickers() []ui.Picker {
@@ -81,7 +102,7 @@ func (r *request) scopePickers() []ui.Picker {
 		if r.inEnvironment(service.Environment) {
 			services.Options = append(services.Options, service.Name)
 			if service.Name == r.scope.Service && r.name != "compare" {
-				versions.Options = append(versions.Options, service.Versions...)
+				versions.Options = newestVersions(service.Versions)
 			}
 		}
 	}
@@ -109,6 +130,16 @@ func (r *request) scopePickers() []ui.Picker {
 	return pickers
 }
 
+// newestVersions gives a picker's options, from versions that are oldest first.
+func newestVersions(all []string) (newest []string) {
+	for _, version := range slices.Backward(all) {
+		if len(newest) < listedVersions && !slices.Contains(newest, version) {
+			newest = append(newest, version)
+		}
+	}
+	return newest
+}
+
 func (r *request) rangeMenu() ui.Period {
 	menu := ui.Period{Label: "Chosen range", From: r.scope.From, To: r.scope.To}
 	since := ""
@@ -120,9 +151,7 @@ func (r *request) rangeMenu() ui.Period {
 		if preset.since == since {
 			menu.Label = preset.title
 		}
-		menu.Presets = append(menu.Presets, ui.Link{
-			Text: preset.title, Href: r.at.With("since", preset.since, "from", "", "to", "", "example", ""), Current: preset.since == since,
-		})
+		menu.Presets = append(menu.Presets, ui.Link{Text: preset.title, Href: r.over(preset), Current: preset.since == since})
 	}
 	return menu
 }

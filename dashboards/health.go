@@ -61,7 +61,7 @@ func loadHealth(r *request) (answer, error) {
 	if undelivered := len(h.Alerting.Delivery.Problems); undelivered > 0 {
 		h.Problems = append(h.Problems, findings.Plural(undelivered, "message")+" could not be delivered; see below.")
 	}
-	return h, inTurn(r, h.loadLosses, h.loadSenders)
+	return h, inTurn(h.loadLosses, h.loadSenders)(r)
 }
 
 func (h *health) loadLosses(r *request) error {

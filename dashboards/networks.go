@@ -44,21 +44,16 @@ type networkCell struct {
 	metricRow
 }
 
-func (r *request) networksOf(page string) (networks, error) {
-	n := networks{Metric: r.param("heat"), Cells: []networkCell{}}
-	if n.Metric == "" || n.Metric == slowLoads {
-		n.Metric = pagemetric.Load
+func (r *request) heatMetric() string {
+	if metric := r.param("heat"); metric != "" && metric != slowLoads {
+		return metric
 	}
-	sel := r.selecting(timing.Page, page)
-	sel.Detail, sel.By = n.Metric, pagemetric.ByNetwork
-	sel.Rename = func(id query.ID) query.ID { return query.ID{Key: timing.Key{Detail: id.Detail, Group: id.Group}} }
-	totals, err := r.query.Totals(r.ctx, sel)
-	n.series = totals.Rows
-	for _, row := range totals.Rows {
-		region, carrier := pagemetric.SplitNetwork(row.Group)
-		n.Cells = append(n.Cells, networkCell{region, carrier, metricRowOf(row)})
-	}
-	return n, err
+	return pagemetric.Load
+}
+
+func (n *networks) add(row query.Row) {
+	region, carrier := pagemetric.SplitNetwork(row.Group)
+	n.series, n.Cells = append(n.series, row), append(n.Cells, networkCell{region, carrier, metricRowOf(row)})
 }
 
 // carriers lists the columns: the carriers with the most views, and "(other)" for the rest.

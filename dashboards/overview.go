@@ -16,6 +16,8 @@ const (
 	// Stuck requests are looked for on the routes whose requests were seen running longest, from this age.
 	stuckRoutes = 20
 	stuckFrom   = time.Second
+	// manyRoutes is the number from which a service likely has fewer hosts than routes at any moment.
+	manyRoutes = 100
 )
 
 type overview struct {
@@ -31,7 +33,8 @@ type overview struct {
 	// Elsewhere is the service that reported last, when none did in the scope.
 	Elsewhere *serviceRow `json:"elsewhere,omitempty"`
 
-	steps history
+	histories map[query.ID]history // By service.
+	steps     history
 }
 
 type serviceRow struct {
@@ -62,7 +65,20 @@ func isRequest(id query.ID) bool { return id.Name != timing.Background }
 
 func loadOverview(r *request) (answer, error) {
 	o := &overview{Services: []serviceRow{}, Stuck: []example{}}
-	return o, inTurn(r, o.loadTotals, o.loadCharts, o.loadStuck, o.loadNews, o.lookElsewhere)
+	axis, err := r.axisFor(r.selecting(timing.Route, ""))
+	if err != nil {
+		return nil, err
+	}
+	totals := inTurn(o.loadTotals, o.loadStuck, o.lookElsewhere)
+	load := atOnce(totals, func(r *request) error { return o.loadHistories(r, axis, timing.Route) })
+	if axis.step < day { // Hosts are not kept by the day.
+		load = inTurn(totals, func(r *request) error { return o.loadHistories(r, axis, o.cheapestKind(r)) })
+	}
+	if err := atOnce(load, o.loadNews)(r); err != nil {
+		return nil, err
+	}
+	o.draw(axis)
+	return o, nil
 }
 
 func (o *overview) loadTotals(r *request) error {
@@ -86,30 +102,40 @@ func (o *overview) loadTotals(r *request) error {
 	return err
 }
 
-func (o *overview) loadCharts(r *request) error {
-	sel := r.selecting(timing.Route, "")
-	sel.Match, sel.Rename = isRequest, byService
-	axis, err := r.axisFor(sel)
-	if err != nil {
-		return err
+// cheapestKind picks the series to draw from. A host's sums its routes, but a source need not name its host,
+// so hosts stand in for routes only if they account for every request.
+func (o *overview) cheapestKind(r *request) timing.Kind {
+	if len(o.Routes) >= manyRoutes {
+		if hosts, _, err := r.sum(r.selecting(timing.Instance, "")); err == nil && hosts.Count >= o.Count {
+			return timing.Instance
+		}
 	}
-	histories, err := r.histories(sel, axis)
-	if err != nil || len(histories) == 0 {
-		return err
+	return timing.Route
+}
+
+func (o *overview) loadHistories(r *request, axis timeAxis, kind timing.Kind) (err error) {
+	sel := r.selecting(kind, "")
+	sel.Match, sel.Rename = isRequest, byService
+	o.histories, err = r.histories(sel, axis)
+	return err
+}
+
+func (o *overview) draw(axis timeAxis) {
+	if len(o.histories) == 0 {
+		return
 	}
 	all := make(history, axis.steps())
-	for _, steps := range histories {
+	for _, steps := range o.histories {
 		for i := range steps {
 			all[i].Merge(&steps[i])
 		}
 	}
 	for i, service := range o.Services {
-		o.Services[i].history = histories[query.ID{Service: service.Service, Environment: service.Environment}]
+		o.Services[i].history = o.histories[query.ID{Service: service.Service, Environment: service.Environment}]
 	}
 	o.Percentiles, o.Traffic, o.Failures = all.latencyChart(axis), all.trafficChart(axis), axis.chart(ui.Lines, chart.Ratio)
 	o.Failures.Add("failed", ui.Bad, all.errorRates())
 	o.steps = all
-	return nil
 }
 
 // loadStuck asks route by route, which is far cheaper than reading every route's examples.
@@ -147,7 +173,7 @@ func (o *overview) layout(r *request) *ui.Page {
 	}
 	p := &ui.Page{
 		Title: cmp.Or(r.scope.Service, "Overview"), From: o.Covered.From, To: o.Covered.To,
-		Badges: o.Sampling.badges(), Tiles: o.tiles("Requests", figures{}, o.steps), Notes: stuckNotes(r, o.Stuck),
+		Badges: o.Sampling.badges(), Tiles: o.tiles("Requests", figures{}, o.steps), Notes: append(stuckNotes(r, o.Stuck), catchAllNotes(o.Routes)...),
 	}
 	if len(p.Badges) > 0 && slices.ContainsFunc(o.Routes, func(row routeRow) bool { return row.Sampling != o.Sampling }) {
 		p.Badges[0].Text = "partly " + p.Badges[0].Text

@@ -117,34 +117,3 @@ func (r *request) viewOf(o origin) links.View {
 	}
 	return view
 }
-
-// selecting picks the series of one kind and name in the scope. An empty name picks all.
-func (r *request) selecting(kind timing.Kind, name string) query.Select {
-	return query.Select{Scope: r.scope, Kind: kind, Name: name}
-}
-
-// anyService merges the series that have the same key.
-func anyService(id query.ID) query.ID { return query.ID{Key: id.Key} }
-
-// together merges all series into one.
-func together(query.ID) query.ID { return query.ID{} }
-
-// sum merges all that a selection picks into one row, which is empty if it picks nothing.
-func (r *request) sum(sel query.Select) (query.Row, query.Range, error) {
-	sel.Rename = together
-	totals, err := r.query.Totals(r.ctx, sel)
-	if len(totals.Rows) == 0 {
-		return query.Row{Series: new(timing.Series)}, totals.Covered, err
-	}
-	return totals.Rows[0], totals.Covered, err
-}
-
-// inTurn runs the steps of a loader until one fails.
-func inTurn(r *request, steps ...func(*request) error) error {
-	for _, step := range steps {
-		if err := step(r); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/timetrack/timetrack/beacon/pagemetric"
 	"github.com/timetrack/timetrack/collector/query"
@@ -28,7 +29,9 @@ type routeDetail struct {
 	// PageService is the service whose browsers measured the page of the same name, if any did.
 	PageService string `json:"page_service,omitempty"`
 
-	calls treeView
+	calls          treeView
+	shares         []map[string]timing.Nanos // Of the mean request in each step, by backend.
+	instancesCover query.Range               // Hosts are kept for less long than routes.
 }
 
 type instanceRow struct {
@@ -43,13 +46,16 @@ func loadRoute(r *request) (answer, error) {
 		return nil, err
 	}
 	d := &routeDetail{Service: r.scope.Service, Route: route}
-	if d.profile, err = r.profileOf(r.selecting(timing.Route, route), "requests"); err != nil {
-		return nil, err
+	err = d.load(r, r.selecting(timing.Route, route), "requests", d.loadCalls, d.loadShares, inTurn(d.loadExamples, d.loadInstances, d.findPage))
+	if err == nil {
+		d.stackShares()
 	}
-	if d.examples, err = r.examplesOf(route); err != nil {
-		return nil, err
-	}
-	return d, inTurn(r, d.loadCalls, d.loadTimeByBackend, d.loadInstances, d.findPage)
+	return d, err
+}
+
+func (d *routeDetail) loadExamples(r *request) (err error) {
+	d.examples, err = r.examplesOf(d.Route)
+	return err
 }
 
 func (d *routeDetail) loadCalls(r *request) (err error) {
@@ -61,46 +67,53 @@ func (d *routeDetail) loadCalls(r *request) (err error) {
 	return nil
 }
 
-// loadTimeByBackend stacks shares, so each column is as high as the mean request of its step.
-func (d *routeDetail) loadTimeByBackend(r *request) error {
-	requests, _ := r.chosenRequests() // loadCalls has checked it.
+func (d *routeDetail) loadShares(r *request) error {
+	requests, err := r.chosenRequests()
+	if err != nil {
+		return err
+	}
 	sel := treeSelection(r.scope, d.Route, requests)
 	sel.Rename = together
-	layers, rest := map[string]chart.Values{}, chart.Values(nil)
-	for backend := range d.calls.colours {
-		layers[backend] = make(chart.Values, d.axis.steps())
-	}
-	err := r.query.Stream(r.ctx, sel, d.axis.bounds, func(step int, row query.Row) error {
-		if row.Tree == nil || row.Tree.Calls == 0 {
-			return nil
-		}
-		for backend, share := range addShares(map[string]timing.Nanos{}, row.Tree) {
-			layer := layers[backend]
-			if layer == nil {
-				if rest == nil {
-					rest = make(chart.Values, d.axis.steps())
-				}
-				layer = rest
+	d.shares = make([]map[string]timing.Nanos, d.axis.steps())
+	return r.query.Stream(r.ctx, sel, d.axis.bounds, func(step int, row query.Row) error {
+		if row.Tree != nil && row.Tree.Calls > 0 {
+			d.shares[step] = addShares(map[string]timing.Nanos{}, row.Tree)
+			for backend := range d.shares[step] {
+				d.shares[step][backend] /= timing.Nanos(row.Tree.Calls)
 			}
-			layer[step] += share.Seconds() / float64(row.Tree.Calls)
 		}
 		return nil
 	})
+}
+
+// stackShares draws columns that are each as high as the mean request of their step.
+func (d *routeDetail) stackShares() {
 	if d.Tree.root.Calls == 0 {
-		return err
+		return
 	}
 	d.ByBackend = d.axis.chart(ui.Columns, chart.Seconds)
-	for _, backend := range slices.Sorted(maps.Keys(layers)) {
+	layers, rest := map[string]chart.Values{}, make(chart.Values, len(d.shares))
+	for _, backend := range slices.Sorted(maps.Keys(d.calls.colours)) {
+		layers[backend] = make(chart.Values, len(d.shares))
 		d.ByBackend.Add(cmp.Or(backend, ownCode), d.calls.colours[backend], layers[backend])
 	}
-	if rest != nil {
+	for step, shares := range d.shares {
+		for backend, share := range shares {
+			layer, coloured := layers[backend]
+			if !coloured {
+				layer = rest
+			}
+			layer[step] += share.Seconds()
+		}
+	}
+	if slices.ContainsFunc(rest, func(seconds float64) bool { return seconds > 0 }) {
 		d.ByBackend.Add(otherBackends, ui.Quiet, rest)
 	}
-	return err
 }
 
 func (d *routeDetail) loadInstances(r *request) error {
 	totals, err := r.query.Totals(r.ctx, r.selecting(timing.Instance, ""))
+	d.instancesCover = totals.Covered
 	d.Instances = rowsByTime(totals.Rows, func(row query.Row) instanceRow { return instanceRow{originOf(row.ID), row.Name, figuresOf(row)} })
 	return err
 }
@@ -120,16 +133,19 @@ func (d *routeDetail) findPage(r *request) error {
 func (d *routeDetail) layout(r *request) *ui.Page {
 	p := d.page(d.Route, "Requests")
 	p.Trail = r.trail("routes", "Routes")
+	if d.Count == 0 && len(d.Tree.root.Children) == 0 && len(d.Examples) == 0 && r.param("example") == "" {
+		return r.unmeasured(p)
+	}
 	p.Tiles[1].Detail += d.otherOutcomes()
 	if d.PageService != "" {
 		p.Actions = append(p.Actions, ui.Link{Text: "In the browser", Href: r.view.In(d.PageService).Page(d.Route)})
 	}
 	compare := ui.Link{Text: "Compare", Href: r.view.Address("compare", "route", d.Route)}
-	if marks := d.axis.marks; len(marks) > 0 && d.Service != "" { // The latest deploy in view is the first suspect.
-		compare.Href = r.view.CompareVersions(d.Route, "", marks[len(marks)-1].Label)
+	if d.axis.lastDeploy != "" && d.Service != "" { // The latest deploy in view is the first suspect.
+		compare.Href = r.view.CompareVersions(d.Route, "", d.axis.lastDeploy)
 	}
 	p.Actions = append(p.Actions, compare)
-	p.Notes = append(stuckNotes(r, d.Examples), d.calls.repeatNotes(d.Repeats)...)
+	p.Notes = slices.Concat(stuckNotes(r, d.Examples), d.calls.repeatNotes(d.Repeats), d.advice())
 
 	trees := d.Tree.cards(r, d.calls, 30)
 	trees[1].More = ui.Link{Text: "Full page", Href: r.view.Address("tree", "route", d.Route, "requests", r.param("requests"))}
@@ -143,11 +159,28 @@ func (d *routeDetail) layout(r *request) *ui.Page {
 			ID: "repeats", Title: "Repeated calls", Width: ui.Half, Table: d.calls.repeatTable(d.Repeats),
 			Empty: "No function makes the same call three times or more.",
 		},
-		{ID: "instances", Title: "Instances", Hint: "over all their routes", Width: ui.Half, Table: d.instanceTable(r)},
+		d.instanceCard(r),
 		d.listCard(r, d.Covered),
 		{ID: "traffic", Title: "Requests", Hint: perStep(d.Traffic), Width: ui.Half, Chart: d.Traffic},
 	}, d.detailCards(r, d.calls.colours))
 	return p
+}
+
+// advice is about the first blind spot that hides what is slow.
+func (d *routeDetail) advice() []ui.Note {
+	if isCatchAll(d.Route) && d.Service != "" {
+		var everyRoute float64
+		for _, host := range d.Instances {
+			everyRoute += host.Total
+		}
+		if notes := catchAllNote(d.Service, d.figures, min(ratio(d.Total, everyRoute), 1)); notes != nil {
+			return notes
+		}
+	}
+	if timing.Sampling(d.Sampling) != timing.Complete || d.Tree.Requests == timing.StreamRequests {
+		return nil
+	}
+	return d.calls.untimedNotes()
 }
 
 func (d *routeDetail) otherOutcomes() string {
@@ -160,12 +193,16 @@ func (d *routeDetail) otherOutcomes() string {
 	return text.String()
 }
 
-func (d *routeDetail) instanceTable(r *request) ui.Tabular {
+func (d *routeDetail) instanceCard(r *request) ui.Card {
+	hint := "over all their routes"
+	if d.instancesCover.From.After(d.Covered.From) {
+		hint += ", and only the last " + chart.Seconds.Format(r.now.Sub(d.instancesCover.From).Truncate(time.Hour).Seconds())
+	}
 	host := ui.Column[instanceRow]{Key: "host", Title: "Host", Text: func(row instanceRow) string { return row.Host }}
 	columns := without(figureColumns[instanceRow]("Requests"), "total", "p50", "p99", "max")
 	columns[len(columns)-1].Meter = true
-	return &ui.Table[instanceRow]{
+	return ui.Card{ID: "instances", Title: "Instances", Hint: hint, Width: ui.Half, Table: &ui.Table[instanceRow]{
 		Rows: d.Instances, Sort: "-p95", Limit: 6,
 		Columns: slices.Concat([]ui.Column[instanceRow]{host}, originColumns[instanceRow](r), columns),
-	}
+	}}
 }

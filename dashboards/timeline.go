@@ -2,6 +2,7 @@ package dashboards
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ const (
 	mostSteps     = 100
 	shortestChart = 2 * time.Minute
 	day           = 24 * time.Hour
+	// byTheDayFrom is the range from which steps are whole days, of which the store reads a hundredth as many slots.
+	byTheDayFrom = 21 * day
 )
 
 // steps are whole multiples of the store's tiers, so that a coarse tier can serve them.
@@ -28,6 +31,7 @@ type timeAxis struct {
 	bounds      []time.Time
 	step        time.Duration
 	marks       []chart.Mark
+	lastDeploy  string // The version of the last mark.
 	firstReport time.Time
 }
 
@@ -56,18 +60,41 @@ func (r *request) exactAxis(sel query.Select) (timeAxis, error) {
 	if i := slices.IndexFunc(steps, func(step time.Duration) bool { return sel.To.Sub(sel.From) <= mostSteps*step }); i >= 0 {
 		step = steps[i]
 	}
+	if sel.To.Sub(sel.From) >= byTheDayFrom {
+		step = max(step, day)
+	}
 	var axis timeAxis
 	axis.bounds, axis.step = r.query.Steps(sel, step)
 	sel.Version = ""
 	deploys, err := r.query.Deploys(r.ctx, sel.Scope)
-	for _, deploy := range deploys {
-		mark := chart.Mark{At: deploy.At, Label: deploy.Version}
-		if sel.Service == "" {
-			mark.Label = deploy.Service + " " + deploy.Version
-		}
-		axis.marks = append(axis.marks, mark)
+	if len(deploys) > 0 {
+		axis.marks, axis.lastDeploy = axis.marksOf(deploys, sel.Service == ""), deploys[len(deploys)-1].Version
 	}
 	return axis, err
+}
+
+// marksOf marks each deploy or, where there are more than a chart could tell apart, the last of each step.
+func (a timeAxis) marksOf(deploys []query.Deploy, nameService bool) (marks []chart.Mark) {
+	stepOf := func(d query.Deploy) int {
+		step, _ := slices.BinarySearchFunc(a.bounds, d.At.Add(1), time.Time.Compare)
+		return step
+	}
+	skipped := 0
+	for i, deploy := range deploys {
+		if len(deploys) > mostSteps && i+1 < len(deploys) && stepOf(deploys[i+1]) == stepOf(deploy) {
+			skipped++
+			continue
+		}
+		mark := chart.Mark{At: deploy.At, Label: deploy.Version}
+		if nameService {
+			mark.Label = deploy.Service + " " + mark.Label
+		}
+		if skipped > 0 {
+			mark.Label += fmt.Sprintf(" and %d before it", skipped)
+		}
+		marks, skipped = append(marks, mark), 0
+	}
+	return marks
 }
 
 func latest(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
@@ -86,7 +113,7 @@ func perStep(c *ui.Chart) string {
 	if c == nil {
 		return ""
 	}
-	words := map[time.Duration]string{time.Minute: "minute", time.Hour: "hour", day: "day"}
+	words := map[time.Duration]string{time.Minute: "minute", time.Hour: "hour", day: "day", 2 * day: "2 days", 4 * day: "4 days", 7 * day: "week"}
 	return "per " + cmp.Or(words[c.Step], chart.Seconds.Format(c.Step.Seconds()))
 }
 
@@ -174,49 +201,4 @@ func (h history) trafficChart(axis timeAxis) *ui.Chart {
 	c.Add("succeeded", ui.Palette[4], h.counts(func(s *timing.Stats) uint64 { return s.Count - min(s.Errors, s.Count) }))
 	c.Add("failed", ui.Bad, h.counts(func(s *timing.Stats) uint64 { return s.Errors }))
 	return c
-}
-
-// A profile is the headline and the charts of one route, backend or function.
-type profile struct {
-	Covered query.Range `json:"covered"`
-	figures
-	Earlier      figures   `json:"earlier"` // Of the equally long period before.
-	Percentiles  *ui.Chart `json:"percentiles"`
-	Traffic      *ui.Chart `json:"traffic"`
-	Distribution *ui.Chart `json:"distribution"`
-
-	series *timing.Series
-	axis   timeAxis
-	steps  history
-}
-
-func (r *request) profileOf(sel query.Select, noun string) (p profile, err error) {
-	var total query.Row
-	if total, p.Covered, err = r.sum(sel); err != nil {
-		return p, err
-	}
-	p.figures, p.series = figuresOf(total), total.Series
-	p.Distribution = distribution(&total.Stats, noun, p50, p95, p99)
-	if p.axis, err = r.axisFor(sel); err != nil {
-		return p, err
-	}
-	if p.steps, err = r.history(sel, p.axis); err != nil {
-		return p, err
-	}
-	p.Percentiles, p.Traffic = p.steps.latencyChart(p.axis), p.steps.trafficChart(p.axis)
-
-	sel.From, sel.To = p.Covered.From.Add(-p.Covered.Duration()), p.Covered.From
-	earlier, covered, err := r.sum(sel)
-	if !covered.To.After(p.Covered.From) { // A coarser tier may have widened it into the range itself.
-		p.Earlier = figuresOf(earlier)
-	}
-	return p, err
-}
-
-// page starts the layout of a page about the profile's subject.
-func (p profile) page(title, noun string) *ui.Page {
-	if p.axis.firstReport.After(p.Covered.From.Add(-p.Covered.Duration())) {
-		p.Earlier.Count = 0 // That of only a part of the period is nothing to compare with.
-	}
-	return &ui.Page{Title: title, From: p.Covered.From, To: p.Covered.To, Badges: p.Sampling.badges(), Tiles: p.tiles(noun, p.Earlier, p.steps)}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
+// routeReach is how much of the end of a range is searched for the routes that a page names.
+const routeReach = 30 * day
+
 type webPageDetail struct {
 	Service string `json:"service"`
 	Page    string `json:"page"`
@@ -51,35 +54,18 @@ func loadWebPage(r *request) (answer, error) {
 		return nil, err
 	}
 	d := &webPageDetail{Service: r.scope.Service, Page: page, Breakdowns: []metricRow{}, Resources: []resourceRow{}, Fetches: []fetchRow{}, Routes: []serverRoute{}}
-	var series []query.Row
-	if d.experience, series, err = r.experienceOf(page); err != nil {
+	if err := d.load(r, page, inTurn(d.loadParts, d.findServices)); err != nil {
 		return nil, err
 	}
-	for _, row := range regroup(series, byMetric) {
+	for _, row := range regroup(d.totals, byMetric) {
 		if row.Detail == pagemetric.Load {
 			d.Distribution = distribution(&row.Stats, "loads", p50, p75, p95)
 		}
 	}
-	return d, d.loadParts(r)
+	return d, nil
 }
 
 func (d *webPageDetail) loadParts(r *request) error {
-	routes, err := r.query.IDs(r.ctx, query.Select{Scope: query.Scope{Environment: r.scope.Environment, From: r.scope.From, To: r.scope.To}, Kind: timing.Route})
-	if err != nil {
-		return err
-	}
-	services := map[string]string{}
-	for _, id := range routes {
-		if services[id.Name] == "" || id.Service == d.Service {
-			services[id.Name] = id.Service
-		}
-	}
-	serves := func(route string) {
-		if found := (serverRoute{services[route], route}); found.Service != "" && !slices.Contains(d.Routes, found) {
-			d.Routes = append(d.Routes, found)
-		}
-	}
-	serves(d.Page)
 	totals, err := r.query.Totals(r.ctx, query.Select{
 		Scope: r.scope, Kinds: []timing.Kind{timing.Page, timing.Resource, timing.Fetch}, Name: d.Page, Rename: anyService,
 		Match: func(id query.ID) bool { return id.Kind != timing.Page || id.By != "" && id.By != pagemetric.ByNetwork },
@@ -93,12 +79,36 @@ func (d *webPageDetail) loadParts(r *request) error {
 			})
 		case row.Kind == timing.Fetch:
 			d.Fetches = append(d.Fetches, fetchRow{
-				serverRoute{services[row.Detail], row.Detail}, figuresOf(row), tally(pagemetric.ServerCalls), timing.Nanos(tally(pagemetric.ServerNanos)).Seconds(),
+				serverRoute{Route: row.Detail}, figuresOf(row), tally(pagemetric.ServerCalls), timing.Nanos(tally(pagemetric.ServerNanos)).Seconds(),
 			})
 		case row.By == pagemetric.ByRoute:
-			serves(row.Group)
+			d.Routes = append(d.Routes, serverRoute{Route: row.Group})
 		default:
 			d.Breakdowns = append(d.Breakdowns, metricRowOf(row))
+		}
+	}
+	return err
+}
+
+// findServices names the service of each route that browsers saw, and keeps of the page's own those that have one.
+func (d *webPageDetail) findServices(r *request) error {
+	sel := query.Select{Scope: query.Scope{Environment: r.scope.Environment, From: r.scope.From, To: r.scope.To}, Kind: timing.Route}
+	sel.From = latest(sel.From, earliest(sel.To, r.now).Add(-routeReach))
+	routes, err := r.query.IDs(r.ctx, sel)
+	services := map[string]string{}
+	for _, id := range routes {
+		if services[id.Name] == "" || id.Service == d.Service {
+			services[id.Name] = id.Service
+		}
+	}
+	for i, fetch := range d.Fetches {
+		d.Fetches[i].Service = services[fetch.Route]
+	}
+	seen := slices.Insert(d.Routes, 0, serverRoute{Route: d.Page})
+	d.Routes = []serverRoute{}
+	for _, route := range seen {
+		if route.Service = services[route.Route]; route.Service != "" && !slices.Contains(d.Routes, route) {
+			d.Routes = append(d.Routes, route)
 		}
 	}
 	return err
@@ -107,6 +117,9 @@ func (d *webPageDetail) loadParts(r *request) error {
 func (d *webPageDetail) layout(r *request) *ui.Page {
 	p := d.page(d.Page)
 	p.Trail = r.trail("pages", "Pages")
+	if len(d.Overall) == 0 {
+		return r.unmeasured(p)
+	}
 	for _, route := range d.Routes[:min(len(d.Routes), 3)] {
 		link := ui.Link{Text: "On the server", Href: r.view.In(route.Service).Route(route.Route)}
 		if len(d.Routes) > 1 {

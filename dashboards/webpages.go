@@ -18,6 +18,8 @@ type experience struct {
 	Phases   *ui.Chart   `json:"phases"`
 	Vitals   *ui.Chart   `json:"vitals"`
 	Networks networks    `json:"networks"`
+
+	totals []query.Row // Of each metric of each page.
 }
 
 func isTotal(id query.ID) bool { return id.By == "" }
@@ -30,19 +32,35 @@ var phaseTones = map[string]ui.Tone{
 	pagemetric.Wait: ui.Palette[4], pagemetric.Download: ui.Palette[1], pagemetric.Render: ui.Palette[0],
 }
 
-// experienceOf also returns each page's own series.
-func (r *request) experienceOf(page string) (e experience, series []query.Row, err error) {
+// load fills the experience of one page, or of all if that is empty, and meanwhile runs other tasks.
+func (e *experience) load(r *request, page string, meanwhile ...task) error {
 	sel := r.selecting(timing.Page, page)
-	sel.Match = isTotal
+	totals := func(r *request) error { return e.loadTotals(r, sel) }
+	charts := func(r *request) error { return e.loadCharts(r, sel) }
+	return atOnce(append(meanwhile, totals, charts)...)(r)
+}
+
+// loadTotals reads the networks in the same scan, as they lie in the same blocks.
+func (e *experience) loadTotals(r *request, sel query.Select) error {
+	heat := r.heatMetric()
+	sel.Match = func(id query.ID) bool { return isTotal(id) || id.By == pagemetric.ByNetwork && id.Detail == heat }
+	sel.Rename = func(id query.ID) query.ID {
+		if !isTotal(id) {
+			id = query.ID{Key: timing.Key{Detail: id.Detail, By: id.By, Group: id.Group}}
+		}
+		return id
+	}
 	totals, err := r.query.Totals(r.ctx, sel)
-	if err != nil {
-		return e, nil, err
+	e.Covered, e.Networks = totals.Covered, networks{Metric: heat, Cells: []networkCell{}}
+	for _, row := range totals.Rows {
+		if isTotal(row.ID) {
+			e.totals = append(e.totals, row)
+		} else {
+			e.Networks.add(row)
+		}
 	}
-	e.Covered, e.Overall = totals.Covered, metricRows(regroup(totals.Rows, byMetric))
-	if e.Networks, err = r.networksOf(page); err != nil {
-		return e, nil, err
-	}
-	return e, totals.Rows, e.loadCharts(r, sel)
+	e.Overall = metricRows(regroup(e.totals, byMetric))
+	return err
 }
 
 func (e *experience) loadCharts(r *request, sel query.Select) error {
@@ -106,8 +124,9 @@ type webPageList struct {
 }
 
 func loadWebPages(r *request) (answer, error) {
-	e, series, err := r.experienceOf(r.param("page"))
-	return webPageList{metricRows(series), e}, err
+	var e experience
+	err := e.load(r, r.param("page"))
+	return webPageList{metricRows(e.totals), e}, err
 }
 
 func (l webPageList) layout(r *request) *ui.Page {

@@ -67,9 +67,6 @@ func (v View) DigestOver(length, date string) string {
 // Alerts lists the live alerts, which can be muted there.
 func (v View) Alerts() string { return v.Address("alerts") }
 
-// Health is the collector's own state.
-func (v View) Health() string { return v.Address("health") }
-
 // Address is any page, with further parameters as name and value pairs. Empty values are left out.
 func (v View) Address(page string, pairs ...string) string {
 	query := url.Values{}

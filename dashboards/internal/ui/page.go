@@ -83,6 +83,7 @@ type Period struct {
 type Note struct {
 	Tone       Tone
 	Lead, Text string
+	Code       string // To paste; it follows Text.
 	Link       Link
 }
 

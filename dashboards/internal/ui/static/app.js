@@ -64,12 +64,12 @@ function swap(next) {
   const focused = document.activeElement?.closest("details")?.firstElementChild ?? document.activeElement;
   const typing = focused instanceof HTMLInputElement && focused.type === "search" ? focused : undefined;
   const caret = typing?.selectionStart ?? null;
-  const scrolled = all(".scroll").map(({ id, scrollLeft }) => ({ id, scrollLeft }));
+  const scrolled = all(".scroll").map(({ id, scrollLeft, scrollTop }) => ({ id, scrollLeft, scrollTop }));
   const { scrollX, scrollY } = window;
   document.title = next.title;
   input("app").replaceWith(/** @type {Node} */ (next.getElementById("app")));
   enhance();
-  for (const { id, scrollLeft } of scrolled) document.getElementById(id)?.scrollTo(scrollLeft, 0);
+  for (const { id, scrollLeft, scrollTop } of scrolled) document.getElementById(id)?.scrollTo(scrollLeft, scrollTop);
   scrollTo(scrollX, scrollY);
   const twin = focused?.id ? input(focused.id) : null;
   twin?.focus({ preventScroll: true });

@@ -27,7 +27,7 @@ const day = 1440 * minute;
 const intervals = [
   ...[10000, 30000],
   ...[1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((n) => n * minute),
-  ...[1, 2, 7, 14, 30, 90].map((n) => n * day),
+  ...[1, 2, 7, 14].map((n) => n * day),
 ];
 
 /**
@@ -38,13 +38,31 @@ const intervals = [
  * @returns {Tick[]}
  */
 export function timeTicks(from, to, most) {
-  const interval = intervals.find((n) => (to - from) / n <= most) ?? 365 * day;
+  const interval = intervals.find((n) => (to - from) / n <= most);
+  if (!interval) return monthTicks(from, to, most);
   const ticks = [];
   for (let local = Math.ceil((from + zoneOffset(from)) / interval) * interval; ; local += interval) {
     const at = local - zoneOffset(local - zoneOffset(local));
     if (at > to) return ticks;
     const format = local % day === 0 ? clock.day : interval < minute ? clock.second : clock.minute;
     ticks.push({ at: (at - from) / (to - from), label: format.format(at) });
+  }
+}
+
+/**
+ * The starts of months, of which January shows its year.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} most
+ * @returns {Tick[]}
+ */
+function monthTicks(from, to, most) {
+  const months = [1, 2, 3, 4, 6].find((n) => (to - from) / (n * 30.5 * day) <= most) ?? 12;
+  const ticks = [];
+  for (let month = 0; ; month += months) {
+    const at = new Date(new Date(from).getFullYear(), month).getTime();
+    if (at > to) return ticks;
+    if (at >= from) ticks.push({ at: (at - from) / (to - from), label: (month % 12 ? clock.month : clock.year).format(at) });
   }
 }
 

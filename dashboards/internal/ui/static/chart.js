@@ -120,8 +120,14 @@ function drawLayer(svg, line, colour, x, y, floor) {
  * @param {number} bottom
  */
 function drawMarks(svg, marks, width, bottom) {
+  const inView = marks.filter((mark) => mark.at >= 0 && mark.at <= 1);
+  if (inView.length > width / 40) { // So many lines would hide the chart.
+    shape(svg, "path", { class: "notch", d: inView.map(({ at }) => `M${margin.left + at * width} ${margin.top - 6}v4`).join("") });
+    shape(svg, "text", { x: margin.left, y: 9 }, "deploys");
+    return;
+  }
   let free = 0; // Labels that would overlap are left to the tooltip.
-  for (const { at, label } of marks.filter((mark) => mark.at >= 0 && mark.at <= 1)) {
+  for (const { at, label } of inView) {
     const x = margin.left + at * width;
     const text = label.length > 14 ? label.slice(0, 13) + "…" : label;
     const half = text.length * 3.3 + 3;
@@ -211,7 +217,7 @@ export function drawChart(figure, zoom) {
       band.setAttribute("width", String(x(last + 1) - x(first)));
       const rows = shown.map(({ line, colour }) => element("div", "", element("i", `key ${colour}`),
         element("span", "", line.name), element("b", "", formatValue(line.values[slot], spec.unit))));
-      const deploys = spec.bins ? [] : axis.marks.filter(({ at }) => Math.floor(at * slots) === slot)
+      const deploys = spec.bins ? [] : axis.marks.filter(({ at }) => Math.floor(at * slots) === slot).slice(-6)
         .map(({ label }) => element("p", "", `Deploy: ${label}`));
       tip.replaceChildren(element("p", "", axis.title(slot)), ...rows.reverse(), ...deploys);
       tip.hidden = false;

@@ -39,6 +39,8 @@ export const clock = {
   second: new Intl.DateTimeFormat(undefined, { ...minutes, second: "2-digit" }),
   minute: new Intl.DateTimeFormat(undefined, minutes),
   day: new Intl.DateTimeFormat(undefined, days),
+  month: new Intl.DateTimeFormat(undefined, { month: "short" }),
+  year: new Intl.DateTimeFormat(undefined, { year: "numeric" }),
   full: new Intl.DateTimeFormat(undefined, { ...days, ...minutes, second: "2-digit" }),
   exact: new Intl.DateTimeFormat(undefined, { dateStyle: "full", timeStyle: "long" }),
 };
