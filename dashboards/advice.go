@@ -45,6 +45,17 @@ func catchAllNotes(routes []routeRow) []ui.Note {
 	return nil
 }
 
+func (d *routeDetail) catchAllNotes() []ui.Note {
+	if !isCatchAll(d.Route) || d.Service == "" {
+		return nil
+	}
+	var everyRoute float64
+	for _, host := range d.Instances {
+		everyRoute += host.Total
+	}
+	return catchAllNote(d.Service, d.figures, min(ratio(d.Total, everyRoute), 1))
+}
+
 func catchAllNote(service string, f figures, share float64) []ui.Note {
 	if !(share >= mostOfIt) {
 		return nil
@@ -63,7 +74,11 @@ func catchAllNote(service string, f figures, share float64) []ui.Note {
 }
 
 // untimedNotes says what to do when the tree cannot tell where a route's time goes.
-func (t treeView) untimedNotes() []ui.Note {
+func (d *routeDetail) untimedNotes() []ui.Note {
+	if timing.Sampling(d.Sampling) != timing.Complete || d.Tree.Requests == timing.StreamRequests {
+		return nil // The advice is for trackers, and a stream's time is mostly waiting.
+	}
+	t := d.calls
 	share := ratio(t.root.Share, t.root.within)
 	if !(share >= mostOfIt) || t.perRequest(t.root.Share.Seconds()) < worthTiming.Seconds() {
 		return nil

@@ -52,3 +52,19 @@ func TestBlindSpotsComeWithAdvice(t *testing.T) {
 	}
 	s.shows("/function?function=rest", `since=6h">Look at the last 6 hours`)
 }
+
+func TestARouteLeadsIntoTheServiceThatTakesItsTime(t *testing.T) {
+	calling := func(route, backend, operation string) fleettest.Route {
+		return fleettest.Route{PerMinute: 1, Step: fleettest.Step{Name: route, Own: ms, Steps: []fleettest.Step{{Backend: backend, Name: operation, Own: 9 * ms}}}}
+	}
+	edge := fleettest.Service{Source: timing.Source{Service: "edge"}, Routes: []fleettest.Route{
+		calling("inbox", "web", "Proxy"), calling("login", "web", "check"), calling("other", "web", "Proxy"), calling("stored", "postgres", "check"),
+	}}
+	s := siteOf(t, edge.Windows(ago(1), now), serving("web", map[string]time.Duration{"inbox": ms, "login": ms, "check": ms}).Windows(ago(1), now))
+	for route, link := range map[string]string{"inbox": "./route?route=inbox&amp;service=web", "login": "./route?route=check&amp;service=web", "other": "./?service=web"} {
+		s.shows("/route?service=edge&route="+route, "90% of the time is in the service web.", `href="`+link+`">See `)
+	}
+	if strings.Contains(s.text("/route?service=edge&route=stored"), "is in the service") {
+		t.Error("a backend that does not report is taken for a service")
+	}
+}

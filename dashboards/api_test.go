@@ -58,7 +58,7 @@ func TestSampledPagesAreMarked(t *testing.T) {
 	}
 	s := siteOf(t, []*timing.Window{w})
 	near(t, "sample", s.json("/api/pages").find("pages", object{"page": "/tenth"}).number("sample"), 0.1)
-	s.shows("/page?service=site&page=/tenth", "With data-sample, 10")
+	s.shows("/page?service=site&page=/tenth", ">10% sample<", "10% sample, 0 abandoned")
 	if strings.Contains(s.text("/page?service=site&page=/whole"), "data-sample") {
 		t.Error("a page that is not sampled is marked")
 	}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/dashboards/internal/ui"
 	"github.com/timetrack/timetrack/internal/chart"
 	"github.com/timetrack/timetrack/internal/links"
@@ -161,8 +160,7 @@ func (d *calleeDetail) layout(r *request) *ui.Page {
 	if d.Count == 0 && len(d.Payers) == 0 {
 		return r.unmeasured(p)
 	}
-	services, _ := r.everyService() // The charts have already needed them.
-	if slices.ContainsFunc(services, func(s query.Service) bool { return s.Name == d.Backend && r.inEnvironment(s.Environment) }) {
+	if r.reports(d.Backend) {
 		p.Actions = []ui.Link{{Text: "Inside this service", Href: r.view.In(d.Backend).Overview()}}
 	}
 	p.Cards = []ui.Card{

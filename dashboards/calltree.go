@@ -106,11 +106,16 @@ type treeView struct {
 
 func (t treeView) perRequest(sum float64) float64 { return sum / float64(max(t.root.Calls, 1)) }
 
-func (t treeView) dress(n *node, cell *ui.Cell) {
-	cell.Key = t.colours.of(n.Backend)
-	if n.parent != nil {
-		cell.Href = callLink(t.view, n.Backend, n.Name)
+// page is empty for the root, whose page this is.
+func (t treeView) page(n *node) string {
+	if n.parent == nil {
+		return ""
 	}
+	return callLink(t.view, n.Backend, n.Name)
+}
+
+func (t treeView) dress(n *node, cell *ui.Cell) {
+	cell.Key, cell.Href = t.colours.of(n.Backend), t.page(n)
 }
 
 func (t treeView) table(limit int) ui.Tabular {

@@ -77,6 +77,9 @@ type listed interface {
 func listColumns[T listed](r *request, title string, rest ...ui.Column[T]) []ui.Column[T] {
 	first := ui.Column[T]{Key: "name", Title: title, Text: T.name, Dress: func(row T, cell *ui.Cell) {
 		cell.Href = row.page(r.viewOf(row.where()))
+		if r.scope.Service == "" {
+			cell.Aside = row.where().Service
+		}
 		if marked, ok := any(row).(interface{ badges() []ui.Badge }); ok {
 			cell.Badges = marked.badges()
 		}

@@ -19,7 +19,7 @@ func (c *comparison) layout(r *request) *ui.Page {
 		Notes:  []ui.Note{{Tone: verdictTones[c.Verdict], Lead: capitalised(string(c.Verdict)) + ".", Text: c.Reason}},
 	}
 	if c.ofVersions && c.Verdict == change.Undecided && c.Before.Version != "" && r.param("warmup") == "" {
-		p.Notes[0].Link = ui.Link{Text: "Include the warm-up", Href: r.at.With("warmup", "0")}
+		p.Notes[0].Link = ui.Link{Text: "Judge with the warm-up", Href: r.at.With("warmup", "0")}
 	}
 	c.addControls(r, p)
 	if c.Focus != nil {

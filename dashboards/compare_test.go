@@ -44,6 +44,7 @@ func TestVerdicts(t *testing.T) {
 		{"a cold start is skipped", "", coldStart, "fine", "warm-up of 2 min"},
 		{"a cold start counts on request", "&warmup=0", coldStart, "worse", ""},
 		{"still warming up", "", windows{old, simple("new", 50*ms, 30).Windows(ago(1), now)}, "undecided", "past its warm-up"},
+		{"figures during the warm-up", "", windows{old, simple("new", 400*ms, 30).Windows(ago(1), now)}, "undecided", "from work going from"},
 		{"an unknown candidate", "&candidate=next", windows{old}, "undecided", "next has not reported"},
 		{"an unknown base", "&candidate=old&base=older", windows{old}, "undecided", "older has not reported"},
 		{"the first version", "&candidate=old", windows{old}, "undecided", "No version is known before"},

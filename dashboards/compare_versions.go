@@ -27,6 +27,23 @@ func (c *comparison) compareVersions(r *request) error {
 	if err != nil || !found {
 		return err
 	}
+	warming, err := c.judgeDeploys(r, base, candidate, warmUp)
+	if err != nil || warming == "" {
+		return err
+	}
+	// Someone who looks just after a deploy still wants figures, but they give no verdict.
+	if warmUp > 0 {
+		_, err = c.judgeDeploys(r, base, candidate, 0)
+	}
+	c.Verdict, c.Reason = change.Undecided, warming+" has not run past its warm-up of "+chart.Seconds.Format(warmUp.Seconds())+"."
+	if len(c.Routes) > 0 {
+		c.Reason += " The figures include it."
+	}
+	return err
+}
+
+// judgeDeploys returns the version that did not run past its warm-up, if either, and then gives no verdict.
+func (c *comparison) judgeDeploys(r *request, base, candidate query.Deploy, warmUp time.Duration) (warming string, err error) {
 	// Bounds go to whole slots here, as a query would widen them back into the warm-up.
 	grid, length := r.query.Grid(query.Select{ByVersion: true}), r.scope.To.Sub(r.scope.From)
 	warm := func(d query.Deploy) time.Time {
@@ -37,8 +54,7 @@ func (c *comparison) compareVersions(r *request) error {
 	}
 	after := query.Range{From: warm(candidate), To: earliest(candidate.Until, warm(candidate).Add(length))}
 	if after.Duration() <= 0 {
-		c.Reason = candidate.Version + " has not run past its warm-up of " + chart.Seconds.Format(warmUp.Seconds()) + "."
-		return nil
+		return candidate.Version, nil
 	}
 	skipping := "."
 	if warmUp > 0 {
@@ -49,11 +65,11 @@ func (c *comparison) compareVersions(r *request) error {
 	if both.To = earliest(both.To, both.From.Add(length)); both.Duration() >= shortestOverlap {
 		c.Basis = "Both versions ran at once, and are compared over that time" + skipping
 		if err := c.judge(r, both, both); err != nil || c.Verdict != change.Undecided {
-			return err
+			return "", err
 		}
 		// Other times help only if the overlap was short, or the base had all but stopped. A quiet canary just needs longer.
 		if after.Duration() < 2*both.Duration() && 4*c.Before.Count >= c.After.Count {
-			return nil
+			return "", nil
 		}
 	}
 	before := query.Range{To: base.Until}
@@ -61,11 +77,10 @@ func (c *comparison) compareVersions(r *request) error {
 		before.To = earliest(base.Until, candidate.At)
 	}
 	if before.From = latest(warm(base), before.To.Add(-length)); before.Duration() <= 0 {
-		c.Verdict, c.Reason = change.Undecided, base.Version+" did not run past its warm-up of "+chart.Seconds.Format(warmUp.Seconds())+"."
-		return nil
+		return base.Version, nil
 	}
 	c.Basis = "The last of " + base.Version + " is compared with the first of " + candidate.Version + skipping
-	return c.judge(r, before, after)
+	return "", c.judge(r, before, after)
 }
 
 // findDeploys picks the latest deploy that fits the address, and the deploy of its base that is nearest before it.

@@ -20,6 +20,8 @@ type cost struct {
 	Caller  string  `json:"caller,omitempty"`  // Set for a repeated call.
 	Calls   float64 `json:"calls"`             // Per request, or for a repeated call, per call of its caller.
 	Seconds float64 `json:"seconds_per_request"`
+
+	callerPage string // Empty if the caller is the route.
 }
 
 func (c cost) label() string { return cmp.Or(timing.Label(c.Backend, c.Name), "(the handler itself)") }
@@ -55,7 +57,7 @@ func (t treeView) repeats() []cost {
 	repeats := []cost{}
 	for _, n := range t.root.all()[1:] {
 		if times := ratio(n.Calls, n.parent.Calls); times >= repeatedFrom && n.Name != timing.Other {
-			repeats = append(repeats, cost{n.Name, n.Backend, n.parent.Label(), times, t.perRequest(n.within.Seconds())})
+			repeats = append(repeats, cost{n.Name, n.Backend, n.parent.Label(), times, t.perRequest(n.within.Seconds()), t.page(n.parent)})
 		}
 	}
 	return sortCosts(repeats)
@@ -65,8 +67,11 @@ func (t treeView) repeats() []cost {
 func (t treeView) repeatNotes(repeats []cost) []ui.Note {
 	for _, c := range repeats {
 		if share := ratio(c.Seconds, t.perRequest(t.root.within.Seconds())); c.Backend != "" && share >= 0.25 {
-			return []ui.Note{{Tone: ui.Warn, Lead: "Repeated call:", Text: fmt.Sprintf("%s calls %s %s times on average, which takes %s of the route's time.",
-				c.Caller, c.label(), chart.Count.Format(c.Calls), chart.Ratio.Format(share))}}
+			return []ui.Note{{
+				Tone: ui.Warn, Lead: "Repeated call:", Link: ui.Link{Text: "See the caller", Href: c.callerPage},
+				Text: fmt.Sprintf("%s calls %s %s times on average, which takes %s of the route's time.",
+					c.Caller, c.label(), chart.Count.Format(c.Calls), chart.Ratio.Format(share)),
+			}}
 		}
 	}
 	return nil
@@ -97,7 +102,7 @@ func (t treeView) costTable(costs []cost) ui.Tabular {
 func (t treeView) repeatTable(repeats []cost) ui.Tabular {
 	return &ui.Table[cost]{Rows: repeats, Sort: "-time", Limit: 5, Columns: []ui.Column[cost]{
 		t.costColumn(),
-		{Key: "caller", Title: "From", Text: func(c cost) string { return c.Caller }},
+		{Key: "caller", Title: "From", Text: func(c cost) string { return c.Caller }, Dress: func(c cost, cell *ui.Cell) { cell.Href = c.callerPage }},
 		{Key: "times", Title: "Times", Hint: "Calls for each call of the caller", Unit: chart.Count, Value: func(c cost) float64 { return c.Calls }},
 		{Key: "time", Title: "Per request", Unit: chart.Seconds, Value: func(c cost) float64 { return c.Seconds }},
 	}}

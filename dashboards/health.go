@@ -3,6 +3,7 @@ package dashboards
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -101,6 +102,11 @@ func (h *health) loadSenders(r *request) error {
 		}
 		h.Senders = append(h.Senders, row)
 	}
+	// Among a thousand senders, the few that fell quiet must be on the first page.
+	rank := func(row senderRow) int { return slices.Index([]string{"quiet", "reporting", "closed"}, row.State) }
+	slices.SortFunc(h.Senders, func(a, b senderRow) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Service, b.Service), cmp.Compare(a.Host, b.Host), b.LastHeard.Compare(a.LastHeard))
+	})
 	h.Uptime, err = r.query.Uptime(r.ctx, query.Range{From: r.scope.From, To: r.scope.To})
 	return err
 }
@@ -121,7 +127,7 @@ func (h *health) layout(r *request) *ui.Page {
 		p.Cards = append(p.Cards, ui.Card{ID: "lost", Title: "Over time", Hint: perStep(h.Lost), Chart: h.Lost})
 	}
 	p.Cards = append(p.Cards, h.deliveryCard(),
-		ui.Card{ID: "senders", Title: "Senders", Hint: "heard in the last 24 hours", Table: h.senderTable(), Empty: "No tracker has pushed."},
+		ui.Card{ID: "senders", Title: "Senders", Hint: "heard in the last 24 hours, those that fell quiet first", Table: h.senderTable(), Empty: "No tracker has pushed."},
 		ui.Card{ID: "tiers", Title: "What is kept", Width: ui.Half, Table: &ui.Table[query.Tier]{Rows: r.query.Tiers(), Columns: []ui.Column[query.Tier]{
 			{Key: "step", Title: "Resolution", Text: func(t query.Tier) string { return chart.Seconds.Format(t.Step.Seconds()) }},
 			{Key: "keep", Title: "Kept for", Unit: chart.Seconds, Value: func(t query.Tier) float64 { return t.Keep.Seconds() }},
@@ -190,7 +196,7 @@ func (h *health) lossTable() ui.Tabular {
 
 func (h *health) senderTable() ui.Tabular {
 	tones := map[string]ui.Tone{"reporting": ui.Good, "quiet": ui.Warn, "closed": ui.Quiet}
-	return &ui.Table[senderRow]{Rows: h.Senders, Sort: "-heard", Limit: 15, Columns: []ui.Column[senderRow]{
+	return &ui.Table[senderRow]{Rows: h.Senders, Limit: 15, Columns: []ui.Column[senderRow]{
 		{Key: "service", Title: "Service", Text: func(row senderRow) string { return row.Service }},
 		{Key: "host", Title: "Host", Text: func(row senderRow) string { return row.Host }},
 		{Key: "environment", Title: "Environment", Minor: true, Text: func(row senderRow) string { return row.Environment }},
@@ -198,7 +204,7 @@ func (h *health) senderTable() ui.Tabular {
 		{Key: "state", Title: "State", Text: func(row senderRow) string { return row.State }, Dress: func(row senderRow, cell *ui.Cell) {
 			cell.Badges = []ui.Badge{{Text: row.State, Tone: tones[row.State]}}
 		}},
-		{Key: "skew", Title: "Clock ahead", Unit: chart.Seconds, Minor: true, Value: func(row senderRow) float64 { return row.Skew }},
+		{Key: "skew", Title: "Clock ahead", Unit: chart.Seconds, Minor: true, Value: func(row senderRow) float64 { return math.Round(10*row.Skew) / 10 }},
 		{Key: "heard", Title: "Last heard", Minor: true, Time: func(row senderRow) time.Time { return row.LastHeard }},
 	}}
 }

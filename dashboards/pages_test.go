@@ -54,7 +54,7 @@ func crawl(t *testing.T, s site) map[string]bool {
 			}
 			next.Fragment = ""
 			shape := next.Path + next.Query().Get("csv")
-			for _, name := range []string{"operation", "example", "focus", "requests", "heat", "by"} {
+			for _, name := range []string{"operation", "example", "focus", "requests", "heat", "by", "period"} {
 				if next.Query().Has(name) && !next.Query().Has("csv") {
 					shape = next.Path + name
 				}
@@ -138,6 +138,9 @@ func TestTheShop(t *testing.T) {
 		if load, _ := strconv.ParseFloat(heat[1][slices.Index(heat[0], "Beta (seconds)")], 64); load < 4 {
 			t.Errorf("the slow network's row is %v", heat)
 		}
+	})
+	run("a repeated call leads to its caller", func(_ *testing.T, s site) {
+		s.shows("/route?"+cart, `href="./function?function=cart.total&amp;service=shop">See the caller`)
 	})
 	run("health lists what was capped", func(_ *testing.T, s site) { s.shows("/health", "spans past the cap") })
 	run("a fixed range does not refresh", func(_ *testing.T, s site) {

@@ -125,10 +125,14 @@ func (d digest) layout(r *request) *ui.Page {
 		rows []findings.Row
 	}{{"services", d.Services}, {"routes", d.Routes}, {"backends", d.Backends}, {"pages", d.Pages}, {"failing", d.Failing}} {
 		if len(list.rows) > 0 {
-			p.Cards = append(p.Cards, ui.Card{ID: list.id, Title: capitalised(list.id), Hint: d.against(), Table: d.table(list.rows, view)})
+			p.Cards = append(p.Cards, ui.Card{ID: list.id, Title: capitalised(list.id), Hint: d.against(), Table: d.table(list.rows, view, list.id != "services")})
 		}
 	}
-	p.Cards = append(p.Cards, d.goalCard(view), d.slowestCard(view))
+	slowest := d.slowestCard(view)
+	if len(d.Goals) > 0 {
+		slowest.Width, p.Cards = ui.Half, append(p.Cards, d.goalCard(view))
+	}
+	p.Cards = append(p.Cards, slowest)
 	return p
 }
 
@@ -150,7 +154,7 @@ func (d digest) actions(r *request) []ui.Link {
 	if r.now.Sub(d.To) > 2*time.Minute {
 		actions = append(actions, ui.Link{Text: "Day after →", Href: r.view.Digest(date.AddDate(0, 0, 1).Format(time.DateOnly))})
 	}
-	return append(actions, mail)
+	return append(actions, ui.Link{Text: "Week", Href: r.view.DigestOver("week", d.Date)}, ui.Link{Text: "Month", Href: r.view.DigestOver("month", d.Date)}, mail)
 }
 
 func subjectColumns[T any](d digest, view links.View, of func(T) findings.Subject) []ui.Column[T] {
@@ -162,10 +166,14 @@ func subjectColumns[T any](d digest, view links.View, of func(T) findings.Subjec
 	}
 }
 
-func (d digest) table(rows []findings.Row, view links.View) ui.Tabular {
+func (d digest) table(rows []findings.Row, view links.View, nameService bool) ui.Tabular {
 	type row = findings.Row
+	columns := subjectColumns(d, view, func(r row) findings.Subject { return r.Subject })
+	if !nameService {
+		columns = without(columns, "service")
+	}
 	usual := func(r row) float64 { return cmp.Or(r.UsualMean, math.NaN()) }
-	return &ui.Table[row]{Rows: rows, Limit: 10, Columns: append(subjectColumns(d, view, func(r row) findings.Subject { return r.Subject }), []ui.Column[row]{
+	return &ui.Table[row]{Rows: rows, Limit: 10, Columns: append(columns, []ui.Column[row]{
 		{Key: "count", Title: "Count", Unit: chart.Count, Minor: true, Value: func(r row) float64 { return float64(r.Count) }},
 		errorColumn(func(r row) (uint64, uint64) { return r.Errors, r.Count }),
 		{Key: "p95", Title: "p95", Unit: chart.Seconds, Minor: true, Value: func(r row) float64 { return r.P95 }},
@@ -181,7 +189,7 @@ func (d digest) table(rows []findings.Row, view links.View) ui.Tabular {
 }
 
 func (d digest) goalCard(view links.View) ui.Card {
-	card := ui.Card{ID: "goals", Title: "Goals", Width: ui.Half, Empty: "No goal was measured."}
+	card := ui.Card{ID: "goals", Title: "Goals", Width: ui.Half}
 	for _, g := range d.Goals[:min(len(d.Goals), listedEvents)] {
 		card.Feed = append(card.Feed, ui.Item{
 			Badge: goalBadge(g.Met), Title: ui.Link{Text: g.Subject.Service + ": " + g.Goal, Href: g.Subject.Link(view)}, Details: []string{g.Result},
@@ -192,8 +200,8 @@ func (d digest) goalCard(view links.View) ui.Card {
 
 func (d digest) slowestCard(view links.View) ui.Card {
 	type row = findings.Request
-	return ui.Card{ID: "slowest", Title: "Slowest requests", Width: ui.Half, Table: &ui.Table[row]{
-		Rows: d.Slowest, Sort: "-time", Columns: append(without(subjectColumns(d, view, func(r row) findings.Subject { return r.Subject }), "service"),
+	return ui.Card{ID: "slowest", Title: "Slowest requests", Table: &ui.Table[row]{
+		Rows: d.Slowest, Sort: "-time", Columns: append(subjectColumns(d, view, func(r row) findings.Subject { return r.Subject }),
 			ui.Column[row]{Key: "in", Title: "Mostly in", Minor: true, Text: func(r row) string { return r.MostlyIn }},
 			ui.Column[row]{Key: "time", Title: "Duration", Unit: chart.Seconds, Value: func(r row) float64 { return r.Seconds }}),
 	}}

@@ -26,6 +26,7 @@ type routeDetail struct {
 	Repeats   []cost        `json:"repeated_calls"`
 	Instances []instanceRow `json:"instances"`
 	examples
+	Downstream *downstream `json:"downstream,omitempty"`
 	// PageService is the service whose browsers measured the page of the same name, if any did.
 	PageService string `json:"page_service,omitempty"`
 
@@ -46,7 +47,7 @@ func loadRoute(r *request) (answer, error) {
 		return nil, err
 	}
 	d := &routeDetail{Service: r.scope.Service, Route: route}
-	err = d.load(r, r.selecting(timing.Route, route), "requests", d.loadCalls, d.loadShares, inTurn(d.loadExamples, d.loadInstances, d.findPage))
+	err = d.load(r, r.selecting(timing.Route, route), "requests", inTurn(d.loadCalls, d.findDownstream), d.loadShares, inTurn(d.loadExamples, d.loadInstances, d.findPage))
 	if err == nil {
 		d.stackShares()
 	}
@@ -145,7 +146,7 @@ func (d *routeDetail) layout(r *request) *ui.Page {
 		compare.Href = r.view.CompareVersions(d.Route, "", d.axis.lastDeploy)
 	}
 	p.Actions = append(p.Actions, compare)
-	p.Notes = slices.Concat(stuckNotes(r, d.Examples), d.calls.repeatNotes(d.Repeats), d.advice())
+	p.Notes = append(stuckNotes(r, d.Examples), d.advice(r)...)
 
 	trees := d.Tree.cards(r, d.calls, 30)
 	trees[1].More = ui.Link{Text: "Full page", Href: r.view.Address("tree", "route", d.Route, "requests", r.param("requests"))}
@@ -166,21 +167,14 @@ func (d *routeDetail) layout(r *request) *ui.Page {
 	return p
 }
 
-// advice is about the first blind spot that hides what is slow.
-func (d *routeDetail) advice() []ui.Note {
-	if isCatchAll(d.Route) && d.Service != "" {
-		var everyRoute float64
-		for _, host := range d.Instances {
-			everyRoute += host.Total
-		}
-		if notes := catchAllNote(d.Service, d.figures, min(ratio(d.Total, everyRoute), 1)); notes != nil {
+// advice gives the one next step that is most likely to lead to the cause, if there is any.
+func (d *routeDetail) advice(r *request) []ui.Note {
+	for _, notes := range [][]ui.Note{d.calls.repeatNotes(d.Repeats), d.Downstream.notes(r), d.catchAllNotes(), d.untimedNotes()} {
+		if notes != nil {
 			return notes
 		}
 	}
-	if timing.Sampling(d.Sampling) != timing.Complete || d.Tree.Requests == timing.StreamRequests {
-		return nil
-	}
-	return d.calls.untimedNotes()
+	return nil
 }
 
 func (d *routeDetail) otherOutcomes() string {

@@ -27,6 +27,8 @@ type metricRow struct {
 	P95    float64 `json:"p95"`
 	Sample float64 `json:"sample,omitempty"` // The share of loads that report, if tags set data-sample.
 	Goals  []goal  `json:"goals,omitempty"`
+
+	sampleLabel string
 }
 
 type goal struct {
@@ -52,7 +54,7 @@ func metricRowOf(row query.Row) metricRow {
 		Count: row.Count, Mean: mean(&row.Stats), P50: p50.of(&row.Stats), P75: p75.of(&row.Stats), P95: p95.of(&row.Stats),
 	}
 	if share := pagemetric.SampleShare(row.Series); share < 1 {
-		m.Sample = share
+		m.Sample, m.sampleLabel = share, pagemetric.SampleLabel(row.Series)
 	}
 	if row.Detail != pagemetric.Abandoned { // Those are counted against the load's goals, but have none of their own.
 		for _, result := range pagemetric.Results(row.Key, row.Series) {
@@ -148,16 +150,16 @@ func (s metricSet) views() float64 {
 	return float64(m[pagemetric.Load].Count + m[pagemetric.Abandoned].Count + m[pagemetric.Transition].Count + m[pagemetric.Restore].Count)
 }
 
-// badges marks counts that data-sample has thinned. A stray sampled view among many others does not earn the mark.
+// sampleLabel is empty unless data-sample has thinned the counts.
+func (s metricSet) sampleLabel() string {
+	return cmp.Or(s.metrics[pagemetric.Load].sampleLabel, s.metrics[pagemetric.Transition].sampleLabel)
+}
+
 func (s metricSet) badges() []ui.Badge {
-	share := cmp.Or(s.metrics[pagemetric.Load].Sample, s.metrics[pagemetric.Transition].Sample, 1)
-	if share > 0.99 {
+	if s.sampleLabel() == "" {
 		return nil
 	}
-	return []ui.Badge{{
-		Text: "sampled", Tone: ui.Quiet,
-		Hint: "With data-sample, " + chart.Ratio.Format(share) + " of loads report, on average. Counts are of those, and are not scaled up.",
-	}}
+	return []ui.Badge{{Text: s.sampleLabel(), Tone: ui.Quiet, Hint: "With data-sample, only this share of loads report, on average. Counts are of those, and are not scaled up."}}
 }
 
 func metricColumns() []ui.Column[metricSet] {

@@ -104,6 +104,9 @@ func (e experience) page(title string) *ui.Page {
 		Label: "Views", Value: chart.Count.Format(all.views()),
 		Detail: chart.Count.Format(float64(all.metrics[pagemetric.Abandoned].Count)) + " abandoned",
 	}}}
+	if label := all.sampleLabel(); label != "" {
+		p.Tiles[0].Detail = label + ", " + p.Tiles[0].Detail
+	}
 	for _, metric := range []string{pagemetric.Load, pagemetric.FCP, pagemetric.LCP, pagemetric.INP, pagemetric.CLS} {
 		m := all.metrics[metric]
 		verdict := map[ui.Tone]string{ui.Good: ", goal met", ui.Bad: ", goal missed"}[m.tone()]

@@ -13,6 +13,7 @@ import (
 	"github.com/timetrack/timetrack/alerting/change"
 	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/internal/chart"
+	"github.com/timetrack/timetrack/internal/progress"
 )
 
 const (
@@ -72,7 +73,7 @@ func (v verdictError) ExitCode() int {
 
 func (c compareCommand) Run(ctx context.Context, term *console) error {
 	deadline := time.Now().Add(c.Wait)
-	answer, body, err := c.ask(ctx)
+	answer, body, err := c.ask(ctx, term)
 	for err == nil && answer.Verdict == change.Undecided && time.Until(deadline) > 0 {
 		fmt.Fprintln(term.Err, "Waiting.", answer.Reason)
 		select {
@@ -80,7 +81,7 @@ func (c compareCommand) Run(ctx context.Context, term *console) error {
 			return ctx.Err()
 		case <-time.After(min(comparePollInterval, time.Until(deadline))):
 		}
-		answer, body, err = c.ask(ctx)
+		answer, body, err = c.ask(ctx, term)
 	}
 	if err != nil {
 		return err
@@ -96,7 +97,8 @@ func (c compareCommand) Run(ctx context.Context, term *console) error {
 	return err
 }
 
-func (c compareCommand) ask(ctx context.Context) (answer comparisonAnswer, body []byte, err error) {
+func (c compareCommand) ask(ctx context.Context, term *console) (answer comparisonAnswer, body []byte, err error) {
+	defer progress.Start(term.Err, "comparing", 0).Done()
 	values := url.Values{}
 	for name, value := range map[string]string{
 		"service": c.Service, "environment": c.Environment, "candidate": c.Candidate, "base": c.Base,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/timetrack/timetrack/dashboards/grafana"
+	"github.com/timetrack/timetrack/internal/progress"
 )
 
 type grafanaCommand struct {
@@ -80,7 +81,9 @@ func (c *grafanaPushCommand) Run(ctx context.Context, term *console) error {
 	if err := os.Unsetenv("GF_LOG"); err != nil {
 		return err
 	}
+	task := progress.Start(term.Err, "pushing to Grafana", 0)
 	done, err := grafana.Push(ctx, server, opts)
+	task.Done()
 	for _, step := range done {
 		fmt.Fprintln(term.Out, step)
 	}

@@ -48,9 +48,10 @@ type Column[T any] struct {
 // A Cell is what is shown of one value.
 type Cell struct {
 	Text, Href, Hint string
-	Tone             Tone // Of the value, or of its meter.
-	Key              Tone // Of a square before a name, or of Spark.
-	Heat             int  // From 1 for the best to 5 for the worst, or 0.
+	Aside            string // Shown below a name on a phone, in place of a minor column.
+	Tone             Tone   // Of the value, or of its meter.
+	Key              Tone   // Of a square before a name, or of Spark.
+	Heat             int    // From 1 for the best to 5 for the worst, or 0.
 	Spark            string
 	Badges           []Badge
 }
