@@ -1,107 +1,181 @@
 package pages
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/timetrack/timetrack/collector"
+	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/e2e/browser"
+	"github.com/timetrack/timetrack/e2e/process"
 	"github.com/timetrack/timetrack/internal/fleettest"
-	"github.com/timetrack/timetrack/tracker/timing"
 )
 
-// long is a name of 250 bytes.
-func long(prefix string, n int) string {
-	return fmt.Sprintf("%s%05d/%s", prefix, n, strings.Repeat("x", 244-len(prefix)))
+// A choice is one column of the results: its name, and the parameter that asks for it.
+type choice struct{ name, parameter string }
+
+var (
+	ranges  = []choice{{"hour", "since=1h"}, {"day", "since=24h"}, {"month", "since=30d"}, {"year", "since=365d"}}
+	periods = []choice{{"day", "period=day"}, {"week", "period=week"}}
+
+	ordinary = url.QueryEscape(long("GET /", 1))
+	deep     = url.QueryEscape(long("GET /deep", 0))
+
+	pages = []struct {
+		name, address string
+		choices       []choice
+	}{
+		{"overview", "/overview?", ranges},
+		{"routes", "/routes?routes.sort=-p95&", ranges},
+		{"route", "/route?service=big&route=" + ordinary + "&", ranges},
+		{"deep-route", "/route?service=big&route=" + deep + "&", ranges},
+		{"deep-tree", "/tree?service=big&route=" + deep + "&", ranges},
+		{"backends", "/backends?", ranges},
+		{"backend", "/backend?service=big&backend=db&", ranges},
+		{"functions", "/functions?", ranges},
+		{"function", "/function?service=big&function=render&", ranges},
+		{"pages", "/pages?", ranges},
+		{"page", "/page?service=big&page=" + ordinary + "&", ranges},
+		{"periods", "/compare?service=big&route=" + ordinary + "&", ranges},
+		{"versions", "/compare?service=big&by=versions&route=" + deep + "&", ranges},
+		{"health", "/health?", ranges},
+		{"digest", "/digest?date=2026-12-10&", periods},
+		{"reports", "/reports?", ranges[:1]},
+		{"alerts", "/alerts?", ranges[:1]},
+	}
+
+	csvLink = regexp.MustCompile(`csv=(\w+)`)
+)
+
+// A sheet sums named figures over the rounds of a benchmark, and reports their means.
+type sheet map[string]float64
+
+func (s sheet) time(name string, work func()) {
+	began := time.Now()
+	work()
+	s[name+"-ms"] += time.Since(began).Seconds() * 1000
 }
 
-// deepRoute has a tree of the greatest depth, and nearly the greatest size.
-func deepRoute() fleettest.Route {
-	var below []fleettest.Step
-	for depth := range timing.MaxDepth - 1 {
-		for i := range 30 {
-			below = append(below, fleettest.Step{Backend: "db", Name: long("SELECT ", 30*depth+i), Own: time.Millisecond})
+func measure(b *testing.B, name string, round func(*testing.B, sheet)) {
+	b.Run(name, func(b *testing.B) {
+		sums := sheet{}
+		for b.Loop() {
+			round(b, sums)
 		}
-		below = []fleettest.Step{{Name: long("level", depth), Own: time.Millisecond, Steps: below}}
-	}
-	return fleettest.Route{PerMinute: 1, Step: fleettest.Step{Name: long("GET /deep", 0), Steps: below}}
+		b.ReportMetric(0, "ns/op")
+		for name, sum := range sums {
+			b.ReportMetric(sum/float64(b.N), name)
+		}
+	})
 }
 
-// site holds an hour in which every route is requested every minute, with a deploy half-way.
-func site(b *testing.B, routes int) http.Handler {
-	service := fleettest.Service{Source: timing.Source{Service: "big", Host: "a"}, Spread: 0.7, Routes: []fleettest.Route{deepRoute()}}
-	for i := range routes - 1 {
-		service.Routes = append(service.Routes, fleettest.Route{PerMinute: 1, Step: fleettest.Step{Name: long("GET /", i), Own: time.Millisecond, Steps: []fleettest.Step{
-			{Name: long("handle", i%500), Own: time.Millisecond, Steps: []fleettest.Step{{Backend: "db", Name: long("SELECT ", i%100), Own: 3 * time.Millisecond}}},
-			{Name: "render", Own: 2 * time.Millisecond},
-		}}})
+// get asks over loopback as a browser would, and returns the body as it was sent.
+func get(b *testing.B, address, encodings string) []byte {
+	request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, address, nil)
+	must(b, err)
+	request.Header.Set("Accept-Encoding", encodings)
+	response, err := http.DefaultClient.Do(request)
+	must(b, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		b.Fatalf("%.60s: %s, error %v", address, response.Status, err)
 	}
-	// Off the quarter hour, the store must read all of its finer tiers.
-	now := time.Now().Truncate(15 * time.Minute).Add(-7 * time.Minute)
-	store := fleettest.Store(b, now)
-	for part := range 6 {
-		service.Version = fmt.Sprint(part / 3)
-		from := now.Add(time.Duration(part-6) * 10 * time.Minute)
-		windows := service.Windows(from, from.Add(10*time.Minute))
-		for _, w := range windows {
-			w.Examples = w.Examples[:50] // Pages read them by route, and storing them all would take most of the run.
-		}
-		if err := store.Import(b.Context(), windows...); err != nil {
-			b.Fatal(err)
-		}
-	}
-	return fleettest.Pages(b, store)
+	return body
 }
 
+// BenchmarkPages reports each page's time over each range and, over the first, that of its JSON twin and its CSVs.
 func BenchmarkPages(b *testing.B) {
-	deep := "?service=big&route=" + url.QueryEscape(long("GET /deep", 0))
-	addresses := [][2]string{
-		{"overview", "/"},
-		{"routes", "/routes?routes.sort=-p95"},
-		{"routes as JSON", "/api/routes"},
-		{"route", "/route?service=big&route=" + url.QueryEscape(long("GET /", 7))},
-		{"deep route", "/route" + deep},
-		{"function", "/function?function=render"},
-		{"compare", "/compare" + deep + "&by=versions"},
-	}
 	for _, routes := range []int{50, 5000} {
-		b.Run(fmt.Sprint(routes, " routes"), func(b *testing.B) {
-			handler := site(b, routes)
-			for _, page := range addresses {
-				b.Run("server/"+page[0], func(b *testing.B) { serve(b, handler, page[1]) })
+		b.Run(fmt.Sprint(routes), func(b *testing.B) {
+			store := year(b, routes)
+			server := httptest.NewServer(fleettest.Pages(b, store))
+			defer server.Close()
+			for _, page := range pages {
+				first := page.address + page.choices[0].parameter
+				measure(b, page.name, func(b *testing.B, s sheet) {
+					for _, c := range page.choices {
+						s.time(c.name, func() { get(b, server.URL+page.address+c.parameter, "gzip") })
+					}
+					html := get(b, server.URL+first, "identity")
+					s["unpacked-kB"] += float64(len(html)) / 1000
+					s.time("json", func() { get(b, server.URL+"/api"+first, "gzip") })
+					tables := sheet{}
+					for _, link := range csvLink.FindAllSubmatch(html, -1) {
+						tables.time(string(link[1]), func() { get(b, server.URL+first+"&"+string(link[0]), "gzip") })
+					}
+					slowest := 0.0
+					for _, took := range tables {
+						slowest = max(slowest, took)
+					}
+					s["slowest-csv-ms"] += slowest
+				})
 			}
-			b.Run("chromium", func(b *testing.B) {
-				server := httptest.NewServer(handler)
-				defer server.Close()
-				chromium := browser.Start(b)
-				for _, page := range [][2]string{addresses[0], addresses[1], addresses[4]} {
-					b.Run(page[0], func(b *testing.B) {
-						tab := browser.Tab(b, chromium)
-						for b.Loop() {
-							browser.Do(b, tab, chromedp.Navigate(server.URL+page[1]))
-							browser.Eval[bool](b, tab, `new Promise((painted) => requestAnimationFrame(() => setTimeout(() => painted(true))))`)
-						}
-					})
-				}
-			})
+			measure(b, "report", func(b *testing.B, s sheet) { exportReports(b, s, query.New(store)) })
+			b.Run("compare-command", func(b *testing.B) { compareCommand(b, server.URL) })
+			b.Run("chromium", func(b *testing.B) { paint(b, server.URL) })
 		})
 	}
 }
 
-func serve(b *testing.B, handler http.Handler, address string) {
-	var response *httptest.ResponseRecorder
+func exportReports(b *testing.B, s sheet, from *query.Querier) {
+	for _, format := range []string{"text", "json", "csv", "folded", "pprof"} {
+		s.time(format, func() {
+			must(b, collector.WriteReport(b.Context(), new(bytes.Buffer), from, url.Values{"format": {format}, "since": {"24h"}}))
+		})
+	}
+}
+
+func compareCommand(b *testing.B, collector string) {
+	process.Binary(b, "timetrack")
 	for b.Loop() {
-		response = httptest.NewRecorder()
-		handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, address, nil))
-		if response.Code != http.StatusOK {
-			b.Fatalf("status %d: %.300s", response.Code, response.Body)
+		// The exit code follows the verdict, which may be any.
+		if output, err := process.Run(b, "compare", "--collector", collector, "--service", "big"); !strings.Contains(output, "VERDICT") {
+			b.Fatalf("%v: %.300s", err, output)
 		}
 	}
-	b.ReportMetric(float64(response.Body.Len())/1000, "kB")
+}
+
+// paint times pages until Chromium has painted them, the server's time included.
+func paint(b *testing.B, server string) {
+	tab := browser.Tab(b, browser.Start(b))
+	measure(b, "painted", func(b *testing.B, s sheet) {
+		for _, page := range pages[:4] {
+			s.time(page.name, func() {
+				browser.Do(b, tab, chromedp.Navigate(server+page.address))
+				browser.Eval[bool](b, tab, `new Promise((painted) => requestAnimationFrame(() => setTimeout(() => painted(true))))`)
+			})
+		}
+	})
+}
+
+// BenchmarkGrafana times the commands, whose work does not depend on the data. The server agrees to everything at once.
+func BenchmarkGrafana(b *testing.B) {
+	grafana := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := io.Copy(io.Discard, r.Body); err == nil {
+			fmt.Fprint(w, "{}")
+		}
+	}))
+	defer grafana.Close()
+	process.Binary(b, "timetrack")
+	dir := b.TempDir()
+	measure(b, "commands", func(b *testing.B, s sheet) {
+		for _, args := range [][]string{{"grafana", "export", dir}, {"grafana", "push", "--grafana", grafana.URL}} {
+			s.time(args[1], func() {
+				if output, err := process.Run(b, args...); err != nil {
+					b.Fatalf("%v: %s", err, output)
+				}
+			})
+		}
+	})
 }
