@@ -13,6 +13,7 @@ import (
 
 	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/tracker/metric"
+	"github.com/timetrack/timetrack/tracker/timing"
 )
 
 func (a *API) series(ctx context.Context, p *params) (reply, error) {
@@ -134,7 +135,7 @@ func (r *reader) lookUpFamily(ctx context.Context, during query.Range, s selecti
 			s.readParts(row.Series, func(part string, _ float64) { found[seriesKey{row.ID, part}] = true })
 		}
 	} else {
-		ids, err := r.query.IDs(ctx, sel)
+		ids, err := r.findIDs(ctx, s, sel)
 		if err != nil {
 			return err
 		}
@@ -149,4 +150,36 @@ func (r *reader) lookUpFamily(ctx context.Context, during query.Range, s selecti
 		visit(s.labelsOf(key.ID, key.part))
 	}
 	return nil
+}
+
+// findIDs is Querier.IDs. Most lookups ask only which metrics or services exist, and for that one series of each will do.
+func (r *reader) findIDs(ctx context.Context, s selection, sel query.Select) ([]query.ID, error) {
+	kept := slices.DeleteFunc(s.idLabels(), func(name string) bool { return !s.keeps(name) })
+	if len(kept) == 0 {
+		return r.query.AnyID(ctx, sel)
+	}
+	// Services does not list one that has only losses.
+	if sel.Kind == timing.Loss || slices.ContainsFunc(kept, func(name string) bool { return name != metric.Service && name != metric.Environment }) {
+		return r.query.IDs(ctx, sel)
+	}
+	// IDs looks up to a day beyond the range.
+	around := sel.Scope
+	around.From, around.To = around.From.Add(-25*time.Hour), around.To.Add(25*time.Hour)
+	services, err := r.query.Services(ctx, around)
+	if err != nil {
+		return nil, err
+	}
+	var ids []query.ID
+	for _, service := range services {
+		if !matchesLabel(s.matchers, metric.Service, service.Name) || !matchesLabel(s.matchers, metric.Environment, service.Environment) {
+			continue
+		}
+		sel.Service, sel.Environment = service.Name, service.Environment
+		found, err := r.query.AnyID(ctx, sel)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, found...)
+	}
+	return ids, nil
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/timetrack/timetrack/collector/store"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
@@ -25,39 +24,6 @@ func (q *Querier) Totals(ctx context.Context, sel Select) (Totals, error) {
 	}
 	slices.SortFunc(set.rows, func(a, b Row) int { return a.Compare(b.ID) })
 	return Totals{covered, set.rows}, nil
-}
-
-// IDs lists the selected series in order, without reading their figures. To be quick it looks at whole quarter
-// hours, and at whole days for a range of six hours or more, so it may list a series from just outside the range.
-func (q *Querier) IDs(ctx context.Context, sel Select) ([]ID, error) {
-	grid, r := q.Grid(sel), q.rangeOf(sel.Scope)
-	if r.Duration() >= day/4 && !sel.needsDetail() {
-		r = Range{From: grid.Day(r.From).From, To: grid.Day(r.To.Add(-1)).To}
-	} else {
-		quarter := grid.Tiers()[store.QuarterTier].Step
-		r = Range{From: r.From.Truncate(quarter), To: r.To.Add(quarter - 1).Truncate(quarter)}
-	}
-	set, filter := newRowSet(sel), sel.filter()
-	filter.NamesOnly = true
-	if err := q.engine.Scan(ctx, filter, grid.Cover(nil, grid.Snap(r)), namesOnly{set}); err != nil {
-		return nil, err
-	}
-	ids := make([]ID, len(set.rows))
-	for i, row := range set.rows {
-		ids[i] = row.ID
-	}
-	slices.SortFunc(ids, ID.Compare)
-	return ids, nil
-}
-
-// namesOnly notes each series and then declines it, unless there are too many.
-type namesOnly struct{ *rowSet }
-
-func (n namesOnly) Want(label store.Label) int {
-	if n.rowSet.Want(label) == maxRows {
-		return maxRows
-	}
-	return -1
 }
 
 // Report builds the call report of a scope. Its From and To are what it covers.

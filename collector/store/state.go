@@ -58,11 +58,6 @@ func (t *Tx) Delete(bucket, key string) error {
 	return t.exec("DELETE FROM state WHERE bucket = ? AND key = ?", bucket, key)
 }
 
-// DeleteBefore removes the keys of a bucket that sort before key.
-func (t *Tx) DeleteBefore(bucket, key string) error {
-	return t.exec("DELETE FROM state WHERE bucket = ? AND key < ?", bucket, key)
-}
-
 func (t *Tx) exec(statement string, args ...any) error {
 	if !t.writable {
 		return errors.New("state cannot be changed inside View")

@@ -354,7 +354,7 @@ func TestState(t *testing.T) {
 	b := newBench(t, store.Options{})
 	b.Must(b.store().State().Update(t.Context(), func(tx *store.Tx) error {
 		return errors.Join(tx.Put("a", "k0", []byte("old")), tx.Put("a", "k1", nil), tx.Put("a", "k2", []byte("x")), tx.Put("a", "k3", nil),
-			tx.Put("a", "other", nil), tx.Put("b", "k9", nil), tx.Delete("a", "k3"), tx.DeleteBefore("a", "k1"))
+			tx.Put("a", "other", nil), tx.Put("b", "k9", nil), tx.Delete("a", "k3"), tx.Delete("a", "k0"))
 	}))
 	undo := errors.New("undo")
 	if err := b.store().State().Update(t.Context(), func(tx *store.Tx) error { return errors.Join(tx.Put("a", "k4", nil), undo) }); !errors.Is(err, undo) {

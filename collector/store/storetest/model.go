@@ -130,6 +130,10 @@ func (m *model) checkTotals(sel query.Select) {
 	}
 	ids, err := m.IDs(m.Context(), sel)
 	m.Must(err)
+	one, err := m.AnyID(m.Context(), sel)
+	if m.Must(err); len(one) != min(len(ids), 1) || len(one) > 0 && !slices.Contains(ids, one[0]) {
+		m.Fatalf("AnyID gave %v of %v, for %+v", one, ids, sel)
+	}
 	got := map[query.ID]*timing.Series{}
 	for _, row := range totals.Rows {
 		if got[row.ID] = row.Series; !slices.Contains(ids, row.ID) {
