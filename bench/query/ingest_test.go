@@ -23,7 +23,7 @@ func BenchmarkIngestWhileRead(b *testing.B) {
 	collector := process.Serve(b, recentHour(b))
 	f := &flood{address: collector.URL + "/v1/push", fleet: history.NewFleet(500)}
 	pages := []string{"/", "/route?service=mail&route=" + url.QueryEscape("GET /api/v1/mail/{id}/mail-0"), "/routes"}
-	const period = 3 * time.Second
+	const rounds, period = 4, 2 * time.Second
 	f.run(b, period) // Past the first flush.
 
 	for _, c := range []struct {
@@ -32,7 +32,7 @@ func BenchmarkIngestWhileRead(b *testing.B) {
 	}{{"page-each-second", time.Second}, {"pages-without-pause", time.Nanosecond}} {
 		b.Run(c.name, func(b *testing.B) {
 			var alone, beside, reads float64
-			for b.Loop() {
+			for range rounds {
 				alone += f.run(b, period)
 				ctx, stop := context.WithCancel(b.Context())
 				var reader sync.WaitGroup
@@ -51,7 +51,7 @@ func BenchmarkIngestWhileRead(b *testing.B) {
 				stop()
 				reader.Wait()
 			}
-			seconds := float64(b.N) * period.Seconds()
+			seconds := rounds * period.Seconds()
 			b.ReportMetric(100*beside/alone, "%-of-rate-alone")
 			b.ReportMetric(alone/seconds, "pushes/s-alone")
 			b.ReportMetric(reads/seconds, "pages/s")

@@ -18,6 +18,7 @@ import (
 	"github.com/timetrack/timetrack/bench/store/history"
 	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/e2e/prometheus"
+	"github.com/timetrack/timetrack/internal/progress"
 	"github.com/timetrack/timetrack/tracker/metric"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
@@ -50,6 +51,8 @@ func copyDay(b *testing.B, q *query.Querier, peer prometheus.Server) {
 	}
 	bounds = append(bounds, history.End)
 
+	task := progress.Start(os.Stderr, "filling minutes of Prometheus", 0)
+	defer task.Done()
 	totals := map[string]*timing.Stats{}
 	var batch prompb.WriteRequest
 	must(b, q.Stream(b.Context(), query.Select{Kind: timing.Route}, bounds, func(step int, row query.Row) error {
@@ -73,6 +76,7 @@ func copyDay(b *testing.B, q *query.Querier, peer prometheus.Server) {
 		if len(batch.Timeseries) < 4000 {
 			return nil
 		}
+		task.Set(int64(step), int64(len(bounds)))
 		return remoteWrite(peer, &batch)
 	}))
 	must(b, remoteWrite(peer, &batch))

@@ -4,6 +4,7 @@ package store_test
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/timetrack/timetrack/bench/store/history"
 	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/collector/store"
+	"github.com/timetrack/timetrack/internal/progress"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
@@ -51,14 +53,12 @@ func heapBytes() float64 {
 }
 
 // BenchmarkChurn compares a month of 20 deploys and 500 new pods a day with one in which nothing changes.
-
 func BenchmarkChurn(b *testing.B) {
 	for _, name := range []string{"steady", "churning"} {
 		b.Run(name, func(b *testing.B) {
 			fleet, edit := history.NewFleet(churnRoutes), deployment(name == "churning")
-			s := history.Open(b, b.TempDir())
-			fleet.Fill(b, s, 30*history.Day, edit)
-			q := query.New(s)
+			dir := history.Cached(b, "month-"+name, history.End, func(s *store.Store) { fleet.Fill(b, s, 30*history.Day, edit) })
+			q := query.New(history.Open(b, dir))
 			for _, days := range []int{1, 30} {
 				b.Run(fmt.Sprintf("%dd", days), func(b *testing.B) {
 					before := cpuTime(b)
@@ -75,8 +75,11 @@ func BenchmarkChurn(b *testing.B) {
 			if losses, err := q.Totals(b.Context(), last(30*history.Day, timing.Loss)); err != nil || len(losses.Rows) > 0 {
 				b.Fatalf("something was capped: %v, error %v", losses.Rows, err)
 			}
-			mean, most := heldMemory(b, fleet, edit)
+			var mean, most float64
 			b.Run("memory", func(b *testing.B) {
+				if most == 0 {
+					mean, most = heldMemory(b, history.NewFleet(churnRoutes), edit)
+				}
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(mean/1024, "mean-KiB")
 				b.ReportMetric(most/1024, "max-KiB")
@@ -90,6 +93,11 @@ func heldMemory(b *testing.B, fleet *history.Fleet, edit func(*timing.Window) []
 	const step = 15 * time.Minute
 	var now atomic.Int64
 	now.Store(history.End.Add(-30 * history.Day).Unix())
+	for range 200 { // The fleet draws its timings as they are first needed, and they are not the store's.
+		fleet.Window(history.End, step)
+	}
+	task := progress.Start(os.Stderr, "pushing quarter hours", int64(30*history.Day/step))
+	defer task.Done()
 	before := heapBytes()
 	s, err := store.Open(b.TempDir(), store.Options{Now: func() time.Time { return time.Unix(now.Load(), 0) }})
 	if err != nil {
@@ -98,6 +106,7 @@ func heldMemory(b *testing.B, fleet *history.Fleet, edit func(*timing.Window) []
 	defer s.Close()
 	for s.Now().Before(history.End) {
 		now.Add(int64(step / time.Second))
+		task.Add(1)
 		if err := s.Push(b.Context(), &timing.Push{Windows: edit(fleet.Window(s.Now(), step))}); err != nil {
 			b.Fatal(err)
 		}

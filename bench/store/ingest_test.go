@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/timetrack/timetrack/bench/store/history"
-	"github.com/timetrack/timetrack/collector/query"
 	"github.com/timetrack/timetrack/collector/store"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
@@ -44,9 +43,9 @@ func (p *pusher) push(b *testing.B, s *store.Store) {
 	}
 }
 
-// flood sends n pushes over several connections, and returns how long that took.
-func (p *pusher) flood(b *testing.B, s *store.Store, n, connections int) time.Duration {
-	start, until := time.Now(), p.sent.Load()+uint64(n)
+// flood sends n pushes over several connections.
+func (p *pusher) flood(b *testing.B, s *store.Store, n, connections int) {
+	until := p.sent.Load()+uint64(n)
 	var group sync.WaitGroup
 	for range connections {
 		group.Go(func() {
@@ -56,7 +55,6 @@ func (p *pusher) flood(b *testing.B, s *store.Store, n, connections int) time.Du
 		})
 	}
 	group.Wait()
-	return time.Since(start)
 }
 
 func cpuTime(b *testing.B) time.Duration {
@@ -80,41 +78,6 @@ func BenchmarkIngest(b *testing.B) {
 				b.Fatal(err)
 			}
 			b.ReportMetric((cpuTime(b)-before).Seconds()/float64(p.sent.Load())*float64(c.instances)/10, "cores")
-		})
-	}
-}
-
-// BenchmarkIngestWhileRead compares the highest rate of ingest alone with that beside readers who never pause.
-func BenchmarkIngestWhileRead(b *testing.B) {
-	s, p := history.Open(b, b.TempDir()), newPusher(1000)
-	history.NewFleet(2000).Fill(b, s, 20*time.Minute, nil)
-	q := query.New(s)
-	for _, readers := range []int{1, 4} {
-		b.Run(fmt.Sprintf("readers=%d", readers), func(b *testing.B) {
-			var alone, beside time.Duration
-			var reads atomic.Int64
-			for b.Loop() {
-				alone += p.flood(b, s, 1000, 16)
-				ctx, stop := context.WithCancel(b.Context())
-				var group sync.WaitGroup
-				for range readers {
-					group.Go(func() {
-						for ctx.Err() == nil {
-							if _, err := q.Totals(ctx, last(20*time.Minute, timing.Route)); err == nil {
-								reads.Add(1)
-							} else if ctx.Err() == nil {
-								b.Error(err)
-							}
-						}
-					})
-				}
-				beside += p.flood(b, s, 1000, 16)
-				stop()
-				group.Wait()
-			}
-			b.ReportMetric(100*alone.Seconds()/beside.Seconds(), "%-of-rate-alone")
-			b.ReportMetric(float64(reads.Load())/beside.Seconds(), "reads/s")
-			b.ReportMetric(1000*float64(b.N)/alone.Seconds(), "pushes/s-alone")
 		})
 	}
 }

@@ -17,14 +17,18 @@ func last(length time.Duration, kind timing.Kind) query.Select {
 	return query.Select{Scope: query.Scope{From: history.End.Add(-length), To: history.End}, Kind: kind}
 }
 
-// BenchmarkMonth reads 30 days of 2,000 routes, and reports the disk that they take.
+// BenchmarkMonth reads 30 days of 2,000 routes, and reports the disk that they take. "alone" is a store that
+// has only the one route.
 func BenchmarkMonth(b *testing.B) {
 	dir := history.Month(b)
 	q := query.New(history.Open(b, dir))
+	alone := query.New(history.Open(b, history.Cached(b, "month-of-one-route", history.End, func(s *store.Store) {
+		history.NewFleet(1).Fill(b, s, 30*history.Day, nil)
+	})))
 	for _, span := range []struct {
 		name   string
 		length time.Duration
-	}{{"1h", time.Hour}, {"24h", history.Day}, {"7d", 7 * history.Day}, {"30d", 30 * history.Day}} {
+	}{{"1h", time.Hour}, {"24h", history.Day}, {"30d", 30 * history.Day}} {
 		b.Run("p95/"+span.name, func(b *testing.B) {
 			for b.Loop() {
 				totals, err := q.Totals(b.Context(), last(span.length, timing.Route))
@@ -38,15 +42,8 @@ func BenchmarkMonth(b *testing.B) {
 				}
 			}
 		})
-		b.Run("one-route-chart/"+span.name, func(b *testing.B) {
-			sel := last(span.length, timing.Route)
-			sel.Name = "GET /api/v1/mail/{id}/mail-0"
-			for b.Loop() {
-				if timeline, err := q.Timeline(b.Context(), sel, span.length/120); err != nil || len(timeline.Lines) != 1 {
-					b.Fatalf("%d lines, error %v", len(timeline.Lines), err)
-				}
-			}
-		})
+		b.Run("one-route-chart/"+span.name, func(b *testing.B) { chart(b, q, span.length) })
+		b.Run("one-route-chart-alone/"+span.name, func(b *testing.B) { chart(b, alone, span.length) })
 	}
 	b.Run("disk", func(b *testing.B) {
 		info, err := os.Stat(filepath.Join(dir, store.FileName))
@@ -56,6 +53,17 @@ func BenchmarkMonth(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(float64(info.Size())/1e9, "GB")
 	})
+}
+
+// chart reads one route in 120 steps.
+func chart(b *testing.B, q *query.Querier, length time.Duration) {
+	sel := last(length, timing.Route)
+	sel.Name = "GET /api/v1/mail/{id}/mail-0"
+	for b.Loop() {
+		if timeline, err := q.Timeline(b.Context(), sel, length/120); err != nil || len(timeline.Lines) != 1 {
+			b.Fatalf("%d lines, error %v", len(timeline.Lines), err)
+		}
+	}
 }
 
 // BenchmarkRestart times Open and a first answer. BenchmarkReplay adds what a crash leaves to do.

@@ -139,12 +139,12 @@ func OpenAt(tb testing.TB, dir string, now time.Time) *store.Store {
 // Month returns a data directory with 30 days of 2,000 routes, up to End.
 func Month(tb testing.TB) string {
 	tb.Helper()
-	return cached(tb, "month", End, func(s *store.Store) { NewFleet(2000).Fill(tb, s, 30*Day, nil) })
+	return Cached(tb, "month", End, func(s *store.Store) { NewFleet(2000).Fill(tb, s, 30*Day, nil) })
 }
 
-// cached keeps a store in the user's cache folder, since filling it takes minutes. A fill that is interrupted goes on
+// Cached keeps a store in the user's cache folder, since filling it takes minutes. A fill that is interrupted goes on
 // at the next run. Delete the store there after a change to the format.
-func cached(tb testing.TB, name string, now time.Time, fill func(*store.Store)) string {
+func Cached(tb testing.TB, name string, now time.Time, fill func(*store.Store)) string {
 	dir := cachePath(tb, name)
 	if _, err := os.Stat(dir); err != nil {
 		s := OpenAt(tb, dir+".partial", now)

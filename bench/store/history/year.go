@@ -45,7 +45,7 @@ func Year(tb testing.TB) (dir string, end time.Time) {
 			must(tb, os.RemoveAll(dir))
 		}
 	}
-	return cached(tb, name, end, func(s *store.Store) {
+	return Cached(tb, name, end, func(s *store.Store) {
 		y := year{random: rand.New(rand.NewPCG(3, 4)), timings: map[[2]int]*timing.Series{}, trees: map[[2]int]*timing.Series{}}
 		start := end.Add(-YearDays * Day).Truncate(Day)
 		task := progress.Start(os.Stderr, "filling days of the year", YearDays)
