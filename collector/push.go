@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
+	"sync"
 
 	"github.com/timetrack/timetrack/collector/store"
 	"github.com/timetrack/timetrack/tracker/timing"
@@ -15,9 +17,12 @@ import (
 // A sender should repeat a push after 408, 429 or 503, and never after 400, 413 or 415.
 func (s *Server) HandlePushes(into *store.Store) {
 	s.Handle(Write, "POST "+timing.PushPath, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		push, why := readPush(w, r)
+		body := idleBodies.Get().(*[]byte)
+		defer idleBodies.Put(body)
+		push, why := readPush(w, r, body)
 		if why == nil {
 			why = storeRefusal(into.Push(r.Context(), push))
+			push.Release()
 		}
 		if why != nil {
 			s.refuse(w, r, why)
@@ -27,18 +32,20 @@ func (s *Server) HandlePushes(into *store.Store) {
 	}))
 }
 
+var idleBodies = sync.Pool{New: func() any { return new([]byte) }}
+
 var pushTooLarge = &refusal{
 	http.StatusRequestEntityTooLarge, "push too large", fmt.Sprintf("a push may be at most %d MiB", timing.MaxPushBytes>>20),
 }
 
-func readPush(w http.ResponseWriter, r *http.Request) (*timing.Push, *refusal) {
+func readPush(w http.ResponseWriter, r *http.Request, buffer *[]byte) (*timing.Push, *refusal) {
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return nil, &refusal{http.StatusUnsupportedMediaType, "damaged push", "send a push as it is, with no Content-Encoding"}
 	}
 	if r.ContentLength > timing.MaxPushBytes {
 		return nil, pushTooLarge
 	}
-	data, err := readBody(w, r)
+	data, err := readBody(w, r, buffer)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, pushTooLarge
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -60,14 +67,18 @@ func readPush(w http.ResponseWriter, r *http.Request) (*timing.Push, *refusal) {
 	return push, nil
 }
 
-// readBody takes a stated length in one allocation, which admission has already charged to the sender.
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+// readBody takes a stated length into the buffer, which admission has already charged to the sender.
+func readBody(w http.ResponseWriter, r *http.Request, buffer *[]byte) ([]byte, error) {
 	if r.ContentLength < 0 {
 		return io.ReadAll(http.MaxBytesReader(w, r.Body, timing.MaxPushBytes))
 	}
-	data := make([]byte, r.ContentLength)
-	_, err := io.ReadFull(r.Body, data)
-	return data, err
+	size := int(r.ContentLength)
+	if cap(*buffer) > 4*max(size, minWriteCost) { // A slow sender must not hold far more than it was charged.
+		*buffer = nil
+	}
+	*buffer = slices.Grow((*buffer)[:0], size)[:size]
+	_, err := io.ReadFull(r.Body, *buffer)
+	return *buffer, err
 }
 
 func storeRefusal(err error) *refusal {

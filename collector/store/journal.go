@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -15,6 +16,13 @@ import (
 const (
 	maxBatchBytes = 8 << 20
 	maxFlushWait  = 2 * time.Second // How long a push waits for room in memory.
+
+	// A write to disk costs about as much as a push of smallBatchBytes, so smaller ones wait up to maxLinger to share it.
+	smallBatchBytes = 64 << 10
+	maxLinger       = time.Millisecond
+
+	// alwaysDecodes is a size at which even the widest histograms stay within the memory that a push may take.
+	alwaysDecodes = 128 << 10
 )
 
 var journalBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -46,6 +54,8 @@ const FingerprintKeep = 10 * time.Minute
 
 // PushOnce is Push for a source that does not number its batches. The Sender is zero, and the Sequence is a 63-bit
 // fingerprint of the batch. A repeat within FingerprintKeep is reported and not stored, also across a crash.
+//
+// Such batches are small and many, so only their size is checked. The caller must have cleaned every name.
 func (s *Store) PushOnce(ctx context.Context, p *timing.Push) (repeat bool, err error) {
 	sub := &submission{push: p, once: true}
 	err = s.submit(ctx, sub)
@@ -59,10 +69,16 @@ func (s *Store) submit(ctx context.Context, sub *submission) error {
 		if own.SentAt.IsZero() {
 			own.SentAt = sub.arrived
 		}
-		// Filing what was decoded makes sure that a replay of the journal files the same.
-		var err error
-		if sub.push, err = timing.DecodePush(own.Append(nil)); err != nil {
-			return err
+		encoded := journalBuffers.Get().(*[]byte)
+		defer journalBuffers.Put(encoded)
+		*encoded = own.AppendUnsorted((*encoded)[:0])
+		if own.Encoded, sub.push = *encoded, &own; !sub.once || len(*encoded) > alwaysDecodes {
+			// Filing what was decoded makes sure that a replay of the journal files the same.
+			var err error
+			if sub.push, err = timing.DecodePush(*encoded); err != nil {
+				return err
+			}
+			defer sub.push.Release()
 		}
 	}
 	buffer := journalBuffers.Get().(*[]byte)
@@ -86,15 +102,14 @@ func (s *Store) commitLoop() {
 	committed := make(chan []*submission)
 	defer close(committed)
 	s.loops.Go(func() { s.applyLoop(committed) })
-	var applying senderStates
+	j := journal{store: s}
 	for {
 		select {
 		case first := <-s.submissions:
-			batch := s.gather(first)
-			senders, err := s.commit(batch, applying)
+			batch := j.gather(first)
+			err := j.commit(batch)
 			if s.monitor.report(journaling, err); err == nil {
 				committed <- batch
-				applying = senders
 				continue
 			}
 			s.monitor.refused.Add(uint64(len(batch)))
@@ -108,33 +123,72 @@ func (s *Store) commitLoop() {
 	}
 }
 
-func (s *Store) gather(first *submission) []*submission {
+// A journal is the state of commitLoop.
+type journal struct {
+	store *Store
+	// applying is what became of the senders of the last batch, which may not have reached the head yet.
+	applying senderStates
+	// company is how many pushes were under way as the last batch was written. A lone sender waits for nobody.
+	company int
+	// The database closes these.
+	insert, fingerprint *sql.Stmt
+}
+
+func (j *journal) gather(first *submission) []*submission {
 	batch := []*submission{first}
-	for size := len(first.push.Encoded); size < maxBatchBytes; {
+	var lingered <-chan time.Time
+	for size := len(first.push.Encoded); size < maxBatchBytes; size += len(batch[len(batch)-1].push.Encoded) {
 		select {
-		case sub := <-s.submissions:
-			batch, size = append(batch, sub), size+len(sub.push.Encoded)
+		case sub := <-j.store.submissions:
+			batch = append(batch, sub)
+			continue
 		default:
+		}
+		if len(batch) >= j.company || size >= smallBatchBytes {
+			break
+		}
+		if lingered == nil {
+			lingered = time.After(maxLinger)
+		}
+		select {
+		case sub := <-j.store.submissions:
+			batch = append(batch, sub)
+		case <-lingered:
 			return batch
 		}
 	}
 	return batch
 }
 
-// commit journals the new pushes of a batch, and returns what became of their senders. It is told the same of the
-// batch before, which may not have reached the head yet.
-func (s *Store) commit(batch []*submission, applying senderStates) (senderStates, error) {
-	if err := s.awaitRoom(); err != nil {
-		return nil, err
+// commit journals the new pushes of a batch.
+func (j *journal) commit(batch []*submission) error {
+	if err := cmp.Or(j.store.awaitRoom(), j.prepare()); err != nil {
+		return err
 	}
 	senders := senderStates{}
-	return senders, s.db.update(context.Background(), func(tx *sql.Tx) error { return s.appendToJournal(tx, batch, applying, senders) })
+	err := j.store.db.update(context.Background(), func(tx *sql.Tx) error { return j.append(tx, batch, senders) })
+	if j.company = int(j.store.pacer.pushes.Load()); err == nil {
+		j.applying = senders
+	}
+	return err
 }
 
-func (s *Store) appendToJournal(tx *sql.Tx, batch []*submission, applying, inBatch senderStates) error {
+// prepare parses the statements once, which takes longer than running them.
+func (j *journal) prepare() (err error) {
+	if j.insert == nil {
+		j.insert, err = j.store.db.writer.Prepare("INSERT INTO journal (arrived_ns, push) VALUES (?, ?)")
+	}
+	if j.fingerprint == nil && err == nil {
+		j.fingerprint, err = j.store.db.writer.Prepare("INSERT INTO fingerprints VALUES (?1, ?2) ON CONFLICT DO UPDATE SET arrived = ?2 WHERE arrived < ?3")
+	}
+	return explain(err)
+}
+
+func (j *journal) append(tx *sql.Tx, batch []*submission, inBatch senderStates) error {
+	insert, fingerprint := tx.Stmt(j.insert), tx.Stmt(j.fingerprint)
 	for _, sub := range batch {
 		if sub.once {
-			if fresh, err := addFingerprint(tx, sub); err != nil {
+			if fresh, err := addFingerprint(fingerprint, sub); err != nil {
 				return err
 			} else if !fresh {
 				continue
@@ -143,11 +197,11 @@ func (s *Store) appendToJournal(tx *sql.Tx, batch []*submission, applying, inBat
 		if id := sub.push.Sender; id != (timing.SenderID{}) {
 			state, ok := inBatch[id]
 			if !ok {
-				state, ok = applying[id]
+				state, ok = j.applying[id]
 			}
 			if !ok {
 				var err error
-				if state, err = s.senderState(tx, id); err != nil {
+				if state, err = j.store.senderState(tx, id); err != nil {
 					return err
 				}
 			}
@@ -157,7 +211,7 @@ func (s *Store) appendToJournal(tx *sql.Tx, batch []*submission, applying, inBat
 			sub.sender = state.after(sub.push, sub.arrived)
 			inBatch[id] = sub.sender
 		}
-		result, err := tx.Exec("INSERT INTO journal (arrived_ns, push) VALUES (?, ?)", sub.arrived.UnixNano(), sub.packed)
+		result, err := insert.Exec(sub.arrived.UnixNano(), sub.packed)
 		if err != nil {
 			return err
 		}
@@ -168,9 +222,8 @@ func (s *Store) appendToJournal(tx *sql.Tx, batch []*submission, applying, inBat
 	return nil
 }
 
-func addFingerprint(tx *sql.Tx, sub *submission) (fresh bool, err error) {
-	result, err := tx.Exec("INSERT INTO fingerprints VALUES (?1, ?2) ON CONFLICT DO UPDATE SET arrived = ?2 WHERE arrived < ?3",
-		int64(sub.push.Sequence), sub.arrived.Unix(), sub.arrived.Add(-FingerprintKeep).Unix())
+func addFingerprint(upsert *sql.Stmt, sub *submission) (fresh bool, err error) {
+	result, err := upsert.Exec(int64(sub.push.Sequence), sub.arrived.Unix(), sub.arrived.Add(-FingerprintKeep).Unix())
 	if err != nil {
 		return false, err
 	}
@@ -205,7 +258,7 @@ func (s *Store) applyLoop(committed <-chan []*submission) {
 func (s *Store) apply(sub *submission) time.Duration {
 	p := sub.push
 	by := arrival{at: sub.arrived, sender: p.Sender, goodbye: p.Goodbye}
-	by.shift = (&timing.Push{SentAt: p.SentAt}).CorrectClock(sub.arrived)
+	by.shift = p.ClockCorrection(sub.arrived)
 	for _, w := range p.Windows {
 		s.file(s.live, w, by)
 	}

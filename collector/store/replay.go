@@ -31,6 +31,7 @@ func (s *Store) replay(tx *sql.Tx) error {
 			s.live.journalEnd = sub.journalID
 			return nil
 		}
+		defer sub.push.Release()
 		state, err := s.senderState(tx, sub.push.Sender)
 		if err != nil {
 			return err

@@ -84,7 +84,10 @@ func TestSenderClockWrongByADay(t *testing.T) {
 				t.Error(err)
 				return data
 			}
-			push.CorrectClock(time.Now().Add(wrong)) // Here it does the opposite: every time in the push goes wrong.
+			push.SentAt = push.SentAt.Add(wrong)
+			for _, w := range push.Windows {
+				w.Start, w.End = w.Start.Add(wrong), w.End.Add(wrong)
+			}
 			return push.Append(nil)
 		}}).start(t, c)
 		app := startApp(t, net.URL, 20*time.Millisecond)

@@ -24,10 +24,7 @@ type decoder struct {
 	err    error
 	budget int // Bytes of memory that decoding may still ask for: a few encoded bytes can stand for many.
 
-	// A whole Window is decoded, merged and dropped at once, so its small parts can share large allocations.
-	inBulk  bool
-	buckets []uint64
-	calls   []Call
+	arena *arena // Set while whole Windows are decoded, into series that are empty.
 }
 
 // carve returns n items from a stock, which it refills with at least a number of them.
@@ -54,6 +51,11 @@ func (d *decoder) spend(bytes int) {
 }
 
 func (d *decoder) uint() uint64 {
+	if len(d.data) > 0 && d.data[0] < 0x80 {
+		value := d.data[0]
+		d.data = d.data[1:]
+		return uint64(value)
+	}
 	value, size := binary.Uvarint(d.data)
 	if size <= 0 {
 		d.fail(ErrDamaged, "it ends early or holds a malformed number")
@@ -100,6 +102,9 @@ func (d *decoder) nameLike(expected string) string {
 	raw := d.bytes(int(d.upTo(MaxNameBytes, "the length of a name")))
 	if string(raw) == expected {
 		return expected
+	}
+	if d.arena != nil {
+		return d.arena.name(raw)
 	}
 	return CleanName(string(raw))
 }
@@ -199,8 +204,8 @@ func (d *decoder) mergeHistogram(h *Histogram) (total uint64) {
 	if d.spend(8 * width); d.err != nil {
 		return 0
 	}
-	if d.inBulk && len(h.Counts) == 0 {
-		h.First, h.Counts = int(first), carve(&d.buckets, width, min(len(d.data), 4096))
+	if d.arena != nil && len(h.Counts) == 0 {
+		h.First, h.Counts = int(first), d.arena.buckets.take(width, 4096)
 	}
 	h.widen(int(first), int(first)+width-1)
 	counts := h.Counts[int(first)-h.First:][:width]
@@ -239,9 +244,8 @@ func (d *decoder) mergeCall(c *Call, depth int) {
 	})
 	children := childFinder{parent: c}
 	count := d.length(math.MaxInt32, "the number of children")
-	if d.inBulk && c.Children == nil && count > 0 && count <= 64 {
-		c.Children = make([]*Call, 0, count)
-		children.spare = carve(&d.calls, count, 128)
+	if d.arena != nil && c.Children == nil && count > 0 && count <= 64 {
+		c.Children, children.spare = d.arena.children.take(count, 1024)[:0], d.arena.calls.take(count, 256)
 	}
 	for i := range count {
 		if depth == MaxDepth {
@@ -274,7 +278,11 @@ func (d *decoder) example() Example {
 	for range d.length(MaxFigures, "the number of attributes") {
 		e.Attributes = append(e.Attributes, Attribute{d.name(), d.name()})
 	}
-	e.Spans = make([]ExampleSpan, d.length(MaxExampleSpans, "the number of spans in an example"))
+	if count := d.length(MaxExampleSpans, "the number of spans in an example"); d.arena != nil && count > 0 {
+		e.Spans = d.arena.spans.take(count, 256)
+	} else {
+		e.Spans = make([]ExampleSpan, count)
+	}
 	d.spend(192 + 32*len(e.Attributes) + 64*len(e.Spans))
 	for i := range e.Spans {
 		span := &e.Spans[i]

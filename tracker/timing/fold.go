@@ -20,6 +20,8 @@ type Folder struct {
 	Recent *Recent
 	// Room, if not zero, is the number of series from which Add refuses routes that it does not hold yet.
 	Room int
+	// TreesOnly leaves out Function and Backend series, for a source that has counted them already.
+	TreesOnly bool
 
 	window       Window
 	routes       map[[2]string]*route // By method and route, as requests give them.
@@ -285,6 +287,6 @@ func (f *Folder) Cut(epoch time.Time) *Window {
 			delete(w.Series, key)
 		}
 	}
-	*f = Folder{Recent: f.Recent, Room: f.Room}
+	*f = Folder{Recent: f.Recent, Room: f.Room, TreesOnly: f.TreesOnly}
 	return &w
 }

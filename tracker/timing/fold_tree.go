@@ -62,7 +62,7 @@ func (f *Folder) tree(route *route, t *tree, detail string) *tree {
 
 func (f *Folder) plant(route *route, t *tree, detail string) {
 	t.root = node{min: math.MaxInt64, call: f.window.At(Key{Kind: Tree, Name: route.name, Detail: detail}).Tree}
-	t.nodes, t.countsFunctions = make(nodeTable, 1), detail != SlowRequests
+	t.nodes, t.countsFunctions = make(nodeTable, 1), detail != SlowRequests && !f.TreesOnly
 }
 
 func (f *Folder) node(t *tree, path *Path) *node {

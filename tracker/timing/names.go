@@ -1,6 +1,7 @@
 package timing
 
 import (
+	"encoding/binary"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -36,6 +37,14 @@ func CleanName(name string) string {
 func isPlainName(name string) bool {
 	if len(name) > MaxNameBytes {
 		return false
+	}
+	// Eight bytes at a time. One outside ' ' to '~' has its top bit set as it is, less 0x20, or plus one.
+	const ones = 0x0101010101010101
+	for ; len(name) >= 8; name = name[8:] {
+		word := binary.LittleEndian.Uint64([]byte(name[:8]))
+		if (word|(word-' '*ones)|(word+ones))&(0x80*ones) != 0 {
+			return false
+		}
 	}
 	for i := range len(name) {
 		if name[i] < ' ' || name[i] > '~' {

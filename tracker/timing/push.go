@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash/crc32"
+	"iter"
+	"maps"
 	"math"
 	"time"
 )
@@ -48,6 +50,17 @@ type Push struct {
 
 	// Encoded is the data that DecodePush read, for a journal to keep as it is. Append ignores it.
 	Encoded []byte
+
+	arena *arena
+}
+
+// Release lets a later DecodePush reuse the memory of p's Windows, of which the caller may keep only strings.
+// Calling it is optional.
+func (p *Push) Release() {
+	if p.arena != nil {
+		p.arena.release()
+	}
+	p.arena, p.Windows = nil, nil
 }
 
 // An EncodedWindow is a Window packed for sending, at a tenth of the memory. Its times stay outside the bytes,
@@ -59,24 +72,39 @@ type EncodedWindow struct {
 
 // Encode packs w.
 func (w *Window) Encode() EncodedWindow {
-	return EncodedWindow{Start: w.Start, End: w.End, Body: bytes.Clone(w.appendBody(nil))}
+	return EncodedWindow{Start: w.Start, End: w.End, Body: bytes.Clone(w.appendBody(nil, inKeyOrder))}
 }
 
 // Decode unpacks what [Window.Encode] made.
 func (e EncodedWindow) Decode() (*Window, error) {
-	d := decoder{data: e.Body, budget: math.MaxInt}
+	d := decoder{data: e.Body, budget: math.MaxInt, arena: new(arena)}
 	w := d.windowBody()
 	w.Start, w.End = e.Start, e.End
 	return w, d.err
 }
 
-func (w *Window) appendBody(b []byte) []byte {
+// An order lists a Window's series.
+type order func(*Window) iter.Seq2[Key, *Series]
+
+func inAnyOrder(w *Window) iter.Seq2[Key, *Series] { return maps.All(w.Series) }
+
+func inKeyOrder(w *Window) iter.Seq2[Key, *Series] {
+	return func(yield func(Key, *Series) bool) {
+		for _, key := range w.Keys() {
+			if !yield(key, w.Series[key]) {
+				return
+			}
+		}
+	}
+}
+
+func (w *Window) appendBody(b []byte, list order) []byte {
 	for _, name := range [...]string{w.Service, w.Environment, w.Version, w.Host} {
 		b = appendName(b, name)
 	}
 	b = appendUints(b, uint64(w.Sampling), uint64(len(w.Series)))
-	for _, key := range w.Keys() {
-		b = w.Series[key].Append(key.Append(b))
+	for key, series := range list(w) {
+		b = series.Append(key.Append(b))
 	}
 	b = appendUints(b, uint64(len(w.Examples)))
 	for i := range w.Examples {
@@ -86,7 +114,8 @@ func (w *Window) appendBody(b []byte) []byte {
 }
 
 func (d *decoder) windowBody() *Window {
-	w := &Window{
+	w := &d.arena.windows.take(1, 8)[0]
+	*w = Window{
 		Source:   Source{Service: d.name(), Environment: d.name(), Version: d.name(), Host: d.name()},
 		Sampling: Sampling(d.upTo(uint64(TailSampled), "the sampling")),
 	}
@@ -97,14 +126,12 @@ func (d *decoder) windowBody() *Window {
 	if d.spend(256 + 320*count); d.err != nil {
 		return w
 	}
-	w.Series = make(map[Key]*Series, count)
-	d.inBulk = true
-	all := make([]Series, count)
-	for i := range all {
+	w.Series = d.arena.seriesMap(count)
+	for range count {
 		key := d.key()
 		series := w.Series[key] // Two names may be the same once they are cleaned.
 		if series == nil {
-			series = w.add(key, &all[i])
+			series = w.add(key, &d.arena.series.take(1, 128)[0])
 		}
 		if d.mergeSeries(series); key.Kind != Tree && series.Tree != nil {
 			d.fail(ErrDamaged, "a %v series holds a call tree", key.Kind)
@@ -121,12 +148,19 @@ func (d *decoder) windowBody() *Window {
 
 // Append appends the encoding of p to b, with p.Windows followed by any that are already encoded.
 func (p *Push) Append(b []byte, encoded ...EncodedWindow) []byte {
+	return p.append(b, inKeyOrder, encoded)
+}
+
+// AppendUnsorted is Append at half the cost, for a caller that does not need the same bytes each time.
+func (p *Push) AppendUnsorted(b []byte) []byte { return p.append(b, inAnyOrder, nil) }
+
+func (p *Push) append(b []byte, list order, encoded []EncodedWindow) []byte {
 	begin := len(b)
 	b = append(appendUints(append(b, pushMagic...), FormatVersion), p.Sender[:]...)
 	b = binary.AppendVarint(appendUints(b, p.Sequence), p.SentAt.UnixNano())
 	b = appendUints(append(b, flag(p.Goodbye, 1)), uint64(len(p.Windows)+len(encoded)))
 	for _, w := range p.Windows {
-		b = w.appendBody(p.appendInterval(b, w.Start, w.End))
+		b = w.appendBody(p.appendInterval(b, w.Start, w.End), list)
 	}
 	for _, w := range encoded {
 		b = append(p.appendInterval(b, w.Start, w.End), w.Body...)
@@ -165,6 +199,7 @@ func DecodePush(data []byte) (*Push, error) {
 		Sender: SenderID(d.bytes(len(SenderID{}))), Sequence: d.upTo(math.MaxInt64, "the sequence number"),
 		SentAt: time.Unix(0, d.int()), Goodbye: d.upTo(1, "the flags") == 1, Encoded: data,
 	}
+	d.arena = idleArenas.Get().(*arena)
 	for n := d.length(math.MaxInt32, "the number of windows"); n > 0 && d.err == nil; n-- {
 		end := p.SentAt.Add(-time.Duration(d.int()))
 		start := end.Add(-d.duration())
@@ -180,22 +215,17 @@ func DecodePush(data []byte) (*Push, error) {
 	if d.err != nil {
 		return nil, d.err
 	}
+	if maxDecodedBytes-d.budget <= maxKeptBytes {
+		p.arena = d.arena
+	}
 	return p, nil
 }
 
-// CorrectClock moves every time in p by the error of the sender's clock, if that is over MaxClockError, so that
-// each Window is filed at arrival less its age. It returns how far the times moved.
-func (p *Push) CorrectClock(arrival time.Time) time.Duration {
-	shift := arrival.Round(0).Sub(p.SentAt)
-	if shift.Abs() <= MaxClockError {
-		return 0
+// ClockCorrection returns what to add to every time in p so that each Window is filed at arrival less its age.
+// It is zero while the sender's clock is within MaxClockError.
+func (p *Push) ClockCorrection(arrival time.Time) time.Duration {
+	if shift := arrival.Round(0).Sub(p.SentAt); shift.Abs() > MaxClockError {
+		return shift
 	}
-	p.SentAt = p.SentAt.Add(shift)
-	for _, w := range p.Windows {
-		w.Start, w.End = w.Start.Add(shift), w.End.Add(shift)
-		for i := range w.Examples {
-			w.Examples[i].Start = w.Examples[i].Start.Add(shift)
-		}
-	}
-	return shift
+	return 0
 }

@@ -47,6 +47,11 @@ func TestPushSurvivesEncoding(t *testing.T) {
 			!reflect.DeepEqual(got.Windows[0].Examples, sent.Windows[0].Examples) {
 			t.Fatalf("seed %d: the push changed on the way", seed)
 		}
+		got.Release() // Nothing of it may show in the pushes that follow.
+		if got, err = DecodePush(sent.AppendUnsorted(nil)); err != nil || !bytes.Equal(got.Append(nil), data) {
+			t.Fatalf("seed %d: the order of its series changed the push: %v", seed, err)
+		}
+		got.Release()
 	}
 }
 
@@ -114,12 +119,12 @@ func TestBadPushesAreRefusedByCause(t *testing.T) {
 
 func TestWrongClockFilesByAge(t *testing.T) {
 	p := samplePush(1)
-	if shift := p.CorrectClock(p.SentAt.Add(4 * time.Second)); shift != 0 {
+	if shift := p.ClockCorrection(p.SentAt.Add(4 * time.Second)); shift != 0 {
 		t.Errorf("a clock 4 s off moved by %v", shift)
 	}
 	arrival := p.SentAt.Add(-24 * time.Hour)
-	if p.CorrectClock(arrival); !p.Windows[0].End.Equal(arrival.Add(-2 * time.Second)) {
-		t.Errorf("a Window two seconds old that arrived at %v is filed at %v", arrival, p.Windows[0].End)
+	if filed := p.Windows[0].End.Add(p.ClockCorrection(arrival)); !filed.Equal(arrival.Add(-2 * time.Second)) {
+		t.Errorf("a Window two seconds old that arrived at %v is filed at %v", arrival, filed)
 	}
 }
 
@@ -134,6 +139,7 @@ func FuzzDecodePush(f *testing.F) {
 		if err != nil {
 			return
 		}
+		defer p.Release()
 		if _, err := DecodePush(p.Append(nil)); err != nil && !errors.Is(err, ErrTooLarge) {
 			t.Errorf("it does not decode a second time: %v", err)
 		}
@@ -143,4 +149,16 @@ func FuzzDecodePush(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestNoOddByteHidesInAName(t *testing.T) {
+	for at := range 20 {
+		for value := range 256 {
+			name := []byte("~ ~ ~ ~ ~ ~ ~ ~ ~ ~ ")
+			name[at] = byte(value)
+			if isKept := CleanName(string(name)) == string(name); isKept != (value >= ' ' && value <= '~') {
+				t.Fatalf("%q: kept is %v", name, isKept)
+			}
+		}
+	}
 }
