@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/timetrack/timetrack/collector"
 	"github.com/timetrack/timetrack/collector/otlp"
@@ -12,7 +13,7 @@ func (s *suite) mountOTLP() error {
 	options.Logger = s.Log
 	receiver := otlp.New(options, s.Store)
 	s.Server.Handle(collector.Write, "POST "+otlp.HTTPPath, receiver)
-	s.Server.Handle(collector.Write, "POST "+otlp.GRPCPath, receiver.GRPC())
+	s.Server.Handle(collector.Write, "POST "+otlp.GRPCPath, http.HandlerFunc(receiver.ServeGRPC))
 	s.Go(func(ctx context.Context) error {
 		receiver.Run(ctx)
 		return nil

@@ -48,6 +48,7 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case e.scrapes <- struct{}{}:
 		defer func() { <-e.scrapes }()
 	default:
+		w.Header().Set("Retry-After", "2")
 		http.Error(w, fmt.Sprintf("%d scrapes are under way; try again shortly", maxScrapes), http.StatusServiceUnavailable)
 		return
 	}

@@ -22,56 +22,10 @@ const (
 	lossTree   = "OTLP spans left out of call trees"
 )
 
-// A trace is the spans that one service has sent of one trace.
-type trace struct {
-	key      traceKey
-	spans    []span
-	folded   int // spans[:folded] are in a tree already, and stay only as parents.
-	bytes    int64
-	lastSpan time.Time
-
-	queue          *traceQueue
-	earlier, later *trace
-}
-
-type traceKey struct {
-	id      traceID
-	service *service
-}
-
-// traceOverhead is roughly a trace's memory without its spans, its place in the map included.
-const traceOverhead = int64(unsafe.Sizeof(trace{})) + 64
-
-// A traceQueue is a list of traces, oldest first. Its links are in the traces, so it allocates nothing.
-type traceQueue struct{ first, last *trace }
-
-// moveTo takes t out of its queue, and puts it at the end of another, or of none.
-func (t *trace) moveTo(q *traceQueue) {
-	if t.queue != nil {
-		before, after := &t.queue.first, &t.queue.last
-		if t.earlier != nil {
-			before = &t.earlier.later
-		}
-		if t.later != nil {
-			after = &t.later.earlier
-		}
-		*before, *after = t.later, t.earlier
-	}
-	if t.queue, t.earlier, t.later = q, nil, nil; q == nil {
-		return
-	}
-	if t.earlier = q.last; q.last != nil {
-		q.last.later = t
-	} else {
-		q.first = t
-	}
-	q.last = t
-}
-
 // An assembler holds spans until their traces are whole, and folds them into call trees.
 type assembler struct {
 	mu     sync.Mutex
-	traces map[traceKey]*trace
+	traces traceTable // Made on first use.
 	// Each trace is in one queue: it has new spans, or spans that lack a parent, or only folded ones.
 	settling, incomplete, done traceQueue
 	bytes, limit               int64
@@ -79,27 +33,32 @@ type assembler struct {
 }
 
 func newAssembler(limit int64) assembler {
-	return assembler{traces: map[traceKey]*trace{}, limit: limit, trees: treeBuilder{paths: timing.NewPaths()}}
+	return assembler{limit: limit, trees: treeBuilder{paths: timing.NewPaths()}}
 }
 
 func (a *assembler) add(spans []tracedSpan, now time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.traces == nil {
+		a.traces = newTraceTable(a.limit)
+	}
+	a.traces.warm(spans)
 	for len(spans) > 0 {
 		key, run := traceKey{spans[0].trace, spans[0].operation.origin.service}, 1
 		for run < min(len(spans), maxTraceSpans) && spans[run].trace == key.id && spans[run].operation.origin.service == key.service {
 			run++
 		}
-		t := a.traces[key]
+		t := a.traces.find(key)
 		if t == nil {
-			t = &trace{key: key, spans: make([]span, 0, run)}
-			a.traces[key] = t
+			t = a.traces.add(key, run)
 			a.grow(t, traceOverhead)
 		}
+		var bytes int64
 		for i := range spans[:run] {
 			t.spans = append(t.spans, spans[i].span)
-			a.grow(t, spans[i].bytes())
+			bytes += spans[i].bytes()
 		}
+		a.grow(t, bytes)
 		spans, t.lastSpan = spans[run:], now
 		if t.moveTo(&a.settling); len(t.spans) >= maxTraceSpans {
 			a.remove(t, now)
@@ -159,9 +118,8 @@ func (a *assembler) remove(t *trace, now time.Time) {
 	if t.folded < len(t.spans) {
 		a.trees.fold(t, now, true)
 	}
-	t.moveTo(nil)
 	a.bytes -= t.bytes
-	delete(a.traces, t.key)
+	t.discard()
 }
 
 // cut folds what is due by a time, and returns all trees folded since the last cut.

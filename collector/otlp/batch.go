@@ -110,8 +110,13 @@ type batch struct {
 	operations map[string]*operation // Of the current origin, by signature.
 	signature  []byte
 	named      map[operation]*operation
-	windows    map[windowKey]*timing.Window
-	series     int
+
+	windows      map[windowKey]*timing.Window
+	latestKey    windowKey
+	latest       *timing.Window
+	places       []*timing.Series // Where each span counts.
+	series       spares[timing.Series]
+	spareWindows spares[timing.Window]
 
 	rejected, untimed int64
 }
@@ -134,7 +139,11 @@ func (b *batch) release() {
 		clear(b.spans)
 		clear(b.operations)
 		clear(b.named)
-		*b = batch{spans: b.spans[:0], operations: b.operations, named: b.named}
+		clear(b.places)
+		*b = batch{
+			spans: b.spans[:0], operations: b.operations, signature: b.signature[:0], named: b.named,
+			places: b.places[:0], series: b.series.handOn(), spareWindows: b.spareWindows.handOn(),
+		}
 		idleBatches.Put(b)
 	}
 }
@@ -238,11 +247,12 @@ func (b *batch) operation(sampling timing.Sampling) *operation {
 		o.kind, o.name = timing.Function, semconv.Function(raw.name)
 	}
 	o.backend, o.name = ownName(o.backend), ownName(o.name)
-	// Statements that differ only in their literals share one operation too.
-	if known := b.named[*o]; known != nil {
-		o = known
-	} else {
-		b.named[*o] = o
+	if !isFunction || o.name != raw.name { // Statements that differ only in their literals share one operation too.
+		if known := b.named[*o]; known != nil {
+			o = known
+		} else {
+			b.named[*o] = o
+		}
 	}
 	if len(b.operations) < maxBatchSeries && len(b.signature) <= 4096 {
 		b.operations[string(b.signature)] = o

@@ -14,12 +14,16 @@ const maxNestedServers = 8
 func (b *batch) finish() ([]*timing.Window, error) {
 	b.unwrapInnerServers()
 	for i := range b.spans {
-		if b.count(&b.spans[i].span); len(b.windows) > maxBatchWindows {
+		if b.places = append(b.places, b.place(&b.spans[i].span)); len(b.windows) > maxBatchWindows {
 			return nil, errTooVaried
 		}
 	}
-	for _, o := range b.named {
-		o.series = nil // Waiting spans keep their operations, which must not keep these Windows.
+	for i, into := range b.places {
+		s := &b.spans[i].span
+		// Waiting spans keep their operations, which must not keep these Windows.
+		if s.operation.series = nil; into != nil {
+			s.countIn(into)
+		}
 	}
 	windows := make([]*timing.Window, 0, len(b.windows))
 	for _, w := range b.windows {
@@ -66,46 +70,104 @@ func (b *batch) unwrapInnerServers() {
 	}
 }
 
-func (b *batch) count(s *span) {
+// place returns the series that counts a span, or nil. It notes the range of the series' durations above zero in Min
+// and Max, so that its histogram can be given its final size at once.
+func (b *batch) place(s *span) *timing.Series {
 	if s.state == timing.Omitted {
-		return
+		return nil
 	}
-	o, end := s.operation, filingTime(s.end, b.now)
-	if o.series == nil || o.slot != slotOf(end) {
-		key := timing.Key{Kind: o.kind, Name: o.name}
-		if o.kind == timing.Backend {
-			key.Name, key.Detail = o.backend, o.name
+	o, slot := s.operation, slotOf(filingTime(s.end, b.now))
+	if o.series == nil || o.slot != slot {
+		o.slot, o.series = slot, b.seriesOf(o, slot)
+	}
+	if took := timing.Nanos(s.end - s.start); took > 0 && !s.isStream {
+		if took < o.series.Min || o.series.Max == 0 {
+			o.series.Min = took
 		}
-		w := b.window(o.origin, end)
-		if w.Series[key] == nil {
-			if b.series++; b.series > maxBatchSeries {
-				key = key.Overflow()
-			}
+		if took > o.series.Max {
+			o.series.Max = took
 		}
-		w.Sampling = max(w.Sampling, o.sampling)
-		o.slot, o.series = slotOf(end), w.At(key)
+	}
+	return o.series
+}
+
+func (b *batch) seriesOf(o *operation, slot int64) *timing.Series {
+	key := timing.Key{Kind: o.kind, Name: o.name}
+	if o.kind == timing.Backend {
+		key.Name, key.Detail = o.backend, o.name
+	}
+	w := b.window(o.origin, slot)
+	w.Sampling = max(w.Sampling, o.sampling)
+	if b.series.used >= maxBatchSeries && w.Series[key] == nil {
+		key = key.Overflow()
+	}
+	series := w.Series[key]
+	if series == nil {
+		series = b.series.next()
+		series.Reset()
+		w.Series[key] = series
+	}
+	return series
+}
+
+func (s *span) countIn(into *timing.Series) {
+	if h := &into.Histogram; len(h.Counts) == 0 && into.Max > 0 {
+		h.First = timing.Bucket(time.Duration(into.Min))
+		h.Counts = append(h.Counts, make([]uint64, timing.Bucket(time.Duration(into.Max))-h.First+1)...)
 	}
 	weight := uint64(s.weight)
 	if s.outcome.IsError() {
-		o.series.Errors += weight
+		into.Errors += weight
 	}
 	if s.isStream {
-		o.series.Tallies.Add(timing.Streams, weight)
+		into.Tallies.Add(timing.Streams, weight)
 	}
 	if s.isStream || s.state == timing.Untimed {
-		o.series.Merge(&timing.Series{Stats: timing.Stats{Count: weight, Untimed: weight}})
+		into.Count, into.Untimed = into.Count+weight, into.Untimed+weight
 	} else {
-		o.series.ObserveN(time.Duration(s.end-s.start), weight)
+		into.ObserveN(time.Duration(s.end-s.start), weight)
 	}
 }
 
 func (b *batch) window(o *origin, end int64) *timing.Window {
 	key := windowKey{o.Source, slotOf(end)}
-	if b.windows[key] == nil {
-		b.windows[key] = &timing.Window{Sampling: timing.Scaled}
-		key.stamp(b.windows[key], b.now)
+	if b.latest != nil && key == b.latestKey {
+		return b.latest
 	}
-	return b.windows[key]
+	w := b.windows[key]
+	if w == nil {
+		if w = b.spareWindows.next(); w.Series == nil {
+			w.Series = map[timing.Key]*timing.Series{}
+		}
+		clear(w.Series)
+		w.Sampling = timing.Scaled
+		key.stamp(w, b.now)
+		b.windows[key] = w
+	}
+	b.latestKey, b.latest = key, w
+	return w
+}
+
+// spares are values that outlive a batch, for the next one to fill.
+type spares[T any] struct {
+	all  []*T
+	used int
+}
+
+// next returns a value as an earlier batch left it, or a new one.
+func (s *spares[T]) next() *T {
+	if s.used == len(s.all) {
+		s.all = append(s.all, new(T))
+	}
+	s.used++
+	return s.all[s.used-1]
+}
+
+// handOn gives up the values that went unused, so that an unusual batch leaves nothing behind for long.
+func (s *spares[T]) handOn() spares[T] {
+	keep := min(2*s.used, len(s.all))
+	clear(s.all[keep:])
+	return spares[T]{all: s.all[:keep]}
 }
 
 // filingTime returns a span's end, or now if the sender's clock runs ahead.

@@ -48,7 +48,7 @@ func FuzzExport(f *testing.F) {
 		if isJSON {
 			decode = decodeJSON
 		}
-		if _, err := r.export(t.Context(), body, decode); err != nil && len(r.traces.traces) > 0 {
+		if _, err := r.export(t.Context(), body, decode); err != nil && r.traces.bytes > 0 {
 			t.Errorf("a refused batch left spans behind: %v", err)
 		}
 		if r.Flush(t.Context()); r.traces.bytes != 0 {

@@ -1,135 +1,251 @@
 package otlp
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"strconv"
-	"strings"
+	"unsafe"
+
+	"github.com/go-faster/jx"
 
 	"github.com/timetrack/timetrack/tracker/naming/semconv"
-	"github.com/timetrack/timetrack/tracker/timing"
 )
 
-// maxJSONCommas bounds memory, since three bytes of JSON can decode to a struct of a hundred.
-const maxJSONCommas = 600_000
+// A jsonReader walks a request once, and builds nothing of its own. After the first error it reads only zeros.
+// Its strings point into the request, like those of the protobuf decoder. Only one with escapes is a copy.
+type jsonReader struct {
+	*jx.Decoder
+	err error
+	ids [3][16]byte // Of the span that is being read.
+}
 
-type jsonRequest struct {
-	ResourceSpans []struct {
-		Resource   struct{ Attributes []jsonAttribute }
-		ScopeSpans []struct{ Spans []jsonSpan }
+func (r *jsonReader) check(err error) bool {
+	if r.err == nil {
+		r.err = err
+	}
+	return r.err == nil
+}
+
+// hasValue passes over a null, which in protobuf's JSON is the same as no field.
+func (r *jsonReader) hasValue() bool {
+	if r.err == nil && r.Next() == jx.Null {
+		r.check(r.Null())
+		return false
+	}
+	return r.err == nil
+}
+
+// fields yields the keys of an object. The loop must read or skip each value.
+func (r *jsonReader) fields(yield func(string) bool) {
+	if !r.hasValue() {
+		return
+	}
+	if object, err := r.ObjIter(); r.check(err) {
+		for r.err == nil && object.Next() && yield(view(object.Key())) {
+		}
+		r.check(object.Err())
 	}
 }
 
-type jsonSpan struct {
-	TraceID, SpanID, ParentSpanID      string
-	TraceState, Name                   string
-	Kind, Flags                        jsonNumber
-	StartTimeUnixNano, EndTimeUnixNano jsonNumber
-	Attributes                         []jsonAttribute
-	Status                             struct {
-		Code    jsonNumber
-		Message string
+// items yields once for each item of a list. The loop must read it.
+func (r *jsonReader) items(yield func() bool) {
+	if !r.hasValue() {
+		return
+	}
+	if list, err := r.ArrIter(); r.check(err) {
+		for r.err == nil && list.Next() && yield() {
+		}
+		r.check(list.Err())
 	}
 }
 
-type jsonAttribute struct {
-	Key   string
-	Value struct {
-		StringValue                      string
-		IntValue, DoubleValue, BoolValue jsonScalar
+// itemsOf is items for the list under one key of an object.
+func (r *jsonReader) itemsOf(key string, read func()) {
+	for field := range r.fields {
+		if field != key {
+			r.skip()
+			continue
+		}
+		for range r.items {
+			read()
+		}
 	}
 }
 
-func (a *jsonAttribute) text() string {
-	v := &a.Value
-	return v.StringValue + string(v.IntValue+v.DoubleValue+v.BoolValue)
-}
+func (r *jsonReader) skip() { r.check(r.Skip()) }
 
-// A jsonScalar is the text of a number or a truth value, with or without quotes.
-type jsonScalar string
-
-func (s *jsonScalar) UnmarshalJSON(data []byte) error {
-	if text := strings.Trim(string(data), `"`); text != "null" {
-		*s = jsonScalar(text)
+// text reads a string, or a number or truth value as it is written.
+func (r *jsonReader) text() string {
+	var raw []byte
+	var err error
+	switch r.Next() {
+	case jx.String:
+		raw, err = r.StrBytes()
+	case jx.Number, jx.Bool:
+		raw, err = r.Raw()
+	case jx.Null:
+		err = r.Null()
+	default:
+		err = errors.New("a string or a number is missing")
 	}
-	return nil
+	r.check(err)
+	return view(raw)
 }
 
-// A jsonNumber is an integer, with or without quotes, or the name of an enum's value.
-type jsonNumber uint64
+func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
-var enumValues = map[string]jsonNumber{
+var enumValues = map[string]uint64{
 	"SPAN_KIND_UNSPECIFIED": 0, "SPAN_KIND_INTERNAL": 1, "SPAN_KIND_SERVER": kindServer, "SPAN_KIND_CLIENT": kindClient,
 	"SPAN_KIND_PRODUCER": kindProducer, "SPAN_KIND_CONSUMER": kindConsumer,
-	"STATUS_CODE_UNSET": 0, "STATUS_CODE_OK": 1, "STATUS_CODE_ERROR": statusError, "null": 0,
+	"STATUS_CODE_UNSET": 0, "STATUS_CODE_OK": 1, "STATUS_CODE_ERROR": statusError, "": 0,
 }
 
-func (n *jsonNumber) UnmarshalJSON(data []byte) error {
-	text := strings.Trim(string(data), `"`)
+// number reads an integer, with or without quotes, or the name of an enum's value.
+func (r *jsonReader) number() uint64 {
+	text := r.text()
 	if value, err := strconv.ParseUint(text, 10, 64); err == nil {
-		*n = jsonNumber(value)
-	} else if value, ok := enumValues[text]; ok {
-		*n = value
-	} else if value, err := strconv.ParseFloat(text, 64); err == nil && value < 1<<63 {
-		*n = jsonNumber(max(value, 0))
-	} else {
-		return fmt.Errorf("%.40q is not a number", text)
+		return value
 	}
-	return nil
+	if value, ok := enumValues[text]; ok {
+		return value
+	}
+	if value, err := strconv.ParseFloat(text, 64); err == nil && value < 1<<63 {
+		return uint64(max(value, 0))
+	}
+	r.check(fmt.Errorf("%.40q is not a number", text))
+	return 0
 }
 
-// decodeID reads an id of a size. OTLP says hex, but stock protobuf encoders write base64, which has another length.
-func decodeID(text string, size int) []byte {
-	decode := base64.StdEncoding.DecodeString
-	if len(text) == hex.EncodedLen(size) {
-		decode = hex.DecodeString
+// id fills into, and returns it. OTLP says hex, but stock protobuf encoders write base64, which has another length.
+func (r *jsonReader) id(into []byte) []byte {
+	text, decode := r.text(), base64.StdEncoding.AppendDecode
+	if len(text) == hex.EncodedLen(len(into)) {
+		decode = hex.AppendDecode
 	}
-	id, err := decode(text)
+	id, err := decode(into[:0], unsafe.Slice(unsafe.StringData(text), len(text)))
 	if err != nil {
-		return []byte{0} // Of no valid size.
+		return into[:1] // Of no valid size.
 	}
 	return id
 }
 
-func decodeJSON(body []byte, b *batch) error {
-	if bytes.Count(body, []byte{','}) > maxJSONCommas {
-		return fmt.Errorf("%w: a JSON batch may hold at most %d values; send smaller batches, or protobuf", timing.ErrTooLarge, maxJSONCommas)
-	}
-	var request jsonRequest
-	if err := json.Unmarshal(body, &request); err != nil {
-		return err
-	}
-	for _, resourceSpans := range request.ResourceSpans {
-		var r resource
-		for _, attribute := range resourceSpans.Resource.Attributes {
-			r.set(attribute.Key, attribute.text())
-		}
-		if err := b.beginResource(&r); err != nil {
-			return err
-		}
-		for _, scopeSpans := range resourceSpans.ScopeSpans {
-			for i := range scopeSpans.Spans {
-				b.addJSONSpan(&scopeSpans.Spans[i])
+// attribute reads a KeyValue. Lists, maps and bytes take no part in names, and are empty.
+func (r *jsonReader) attribute() (key, value string) {
+	for field := range r.fields {
+		switch field {
+		case "key":
+			key = r.text()
+		case "value":
+			for kind := range r.fields {
+				switch kind {
+				case "stringValue", "intValue", "doubleValue", "boolValue":
+					value = cmp.Or(r.text(), value)
+				default:
+					r.skip()
+				}
 			}
+		default:
+			r.skip()
 		}
 	}
-	return nil
+	return key, value
 }
 
-func (b *batch) addJSONSpan(s *jsonSpan) {
-	b.raw = rawSpan{
-		trace: decodeID(s.TraceID, 16), id: decodeID(s.SpanID, 8), parent: decodeID(s.ParentSpanID, 8),
-		name: s.Name, traceState: s.TraceState, kind: uint64(s.Kind), flags: uint32(s.Flags),
-		start: uint64(s.StartTimeUnixNano), end: uint64(s.EndTimeUnixNano),
-		failed: s.Status.Code == statusError, message: s.Status.Message,
+// decodeJSON reads an ExportTraceServiceRequest.
+func decodeJSON(request []byte, b *batch) error {
+	r := &jsonReader{Decoder: jx.DecodeBytes(request)}
+	r.itemsOf("resourceSpans", func() { r.resourceSpans(b) })
+	if r.err == nil && !errors.Is(r.Skip(), io.EOF) {
+		return errors.New("something follows the request")
 	}
-	for _, attribute := range s.Attributes {
-		b.setAttribute(semconv.FieldOf(attribute.Key), attribute.Key, attribute.text())
+	return r.err
+}
+
+func (r *jsonReader) resourceSpans(b *batch) {
+	var from resource
+	var hasResource bool
+	var early []byte // Spans that come before their resource are read after it.
+	for field := range r.fields {
+		switch {
+		case field == "resource":
+			hasResource = true
+			r.itemsOf("attributes", func() { from.set(r.attribute()) })
+		case field != "scopeSpans":
+			r.skip()
+		case hasResource:
+			r.scopeSpans(b, &from)
+		default:
+			var err error
+			early, err = r.Raw()
+			r.check(err)
+		}
+	}
+	if early != nil && r.err == nil {
+		again := &jsonReader{Decoder: jx.DecodeBytes(early)}
+		again.scopeSpans(b, &from)
+		r.check(again.err)
+	}
+}
+
+func (r *jsonReader) scopeSpans(b *batch, from *resource) {
+	r.check(b.beginResource(from))
+	for range r.items {
+		r.itemsOf("spans", func() { r.span(b) })
+	}
+}
+
+func (r *jsonReader) span(b *batch) {
+	raw := &b.raw
+	for field := range r.fields {
+		switch field {
+		case "traceId":
+			raw.trace = r.id(r.ids[0][:16])
+		case "spanId":
+			raw.id = r.id(r.ids[1][:8])
+		case "parentSpanId":
+			raw.parent = r.id(r.ids[2][:8])
+		case "traceState":
+			raw.traceState = r.text()
+		case "name":
+			raw.name = r.text()
+		case "kind":
+			raw.kind = r.number()
+		case "flags":
+			raw.flags = uint32(r.number())
+		case "startTimeUnixNano":
+			raw.start = r.number()
+		case "endTimeUnixNano":
+			raw.end = r.number()
+		case "attributes":
+			for range r.items {
+				key, value := r.attribute()
+				b.setAttribute(semconv.FieldOf(key), key, value)
+			}
+		case "status":
+			r.status(raw)
+		default:
+			r.skip()
+		}
 	}
 	b.addSpan()
+}
+
+func (r *jsonReader) status(raw *rawSpan) {
+	for field := range r.fields {
+		switch field {
+		case "code":
+			raw.failed = r.number() == statusError
+		case "message":
+			raw.message = r.text()
+		default:
+			r.skip()
+		}
+	}
 }
 
 // json encodes an ExportTraceServiceResponse.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/timetrack/timetrack/tracker/timing"
 )
@@ -48,7 +49,7 @@ func (s Sampling) Validate() error {
 	return nil
 }
 
-// A Store keeps Windows durably.
+// A Store keeps Windows durably, and no reference to them.
 type Store interface {
 	Push(context.Context, *timing.Push) error
 	// PushOnce takes the push's Sequence for a fingerprint, and does not store one that it has seen lately.
@@ -61,7 +62,8 @@ type Receiver struct {
 	store    Store
 	services services
 	traces   assembler
-	turns    chan struct{}
+	unsaved  outbox
+	room     *semaphore.Weighted // For the batches that are being taken, by their inflated size.
 }
 
 // New returns a Receiver. Call its Run too, or no call tree is ever stored.
@@ -74,43 +76,7 @@ func New(options Options, store Store) *Receiver {
 	}
 	return &Receiver{
 		options: options, store: store, services: services{byName: map[[2]string]*service{}},
-		traces: newAssembler(options.WaitingBytes), turns: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
-	}
-}
-
-// Run stores call trees as their traces become complete, until ctx ends. Call Flush after the last request.
-func (r *Receiver) Run(ctx context.Context) {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
-	for {
-		select {
-		case now := <-tick.C:
-			r.storeTrees(context.WithoutCancel(ctx), now)
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// Flush stores the call trees of all waiting spans, without waiting for the rest of their traces.
-func (r *Receiver) Flush(ctx context.Context) { r.storeTrees(ctx, time.Now().Add(2*orphanAfter)) }
-
-func (r *Receiver) storeTrees(ctx context.Context, now time.Time) {
-	windows := r.traces.cut(now)
-	if len(windows) == 0 {
-		return
-	}
-	err := r.store.Push(ctx, &timing.Push{SentAt: time.Now(), Windows: windows})
-	if errors.Is(err, timing.ErrTooLarge) {
-		err = nil
-		for _, w := range windows {
-			w.Examples = nil
-			w.PruneTrees(timing.MaxWindowCalls / 4)
-			err = errors.Join(err, r.store.Push(ctx, &timing.Push{SentAt: time.Now(), Windows: []*timing.Window{w}}))
-		}
-	}
-	if err != nil {
-		r.options.Logger.Warn("call trees from OTLP could not be stored; their counts are", "error", err)
+		traces: newAssembler(options.WaitingBytes), room: semaphore.NewWeighted(int64(2*runtime.GOMAXPROCS(0)) * maxBodyBytes),
 	}
 }
 
@@ -123,8 +89,11 @@ type partialSuccess struct {
 	message  string
 }
 
-// export takes one batch, in the form that decode reads.
-func (r *Receiver) export(ctx context.Context, body []byte, decode func([]byte, *batch) error) (partialSuccess, error) {
+// A decoder reads a request in one encoding, and adds its spans to a batch.
+type decoder func(request []byte, into *batch) error
+
+// export takes one batch.
+func (r *Receiver) export(ctx context.Context, body []byte, decode decoder) (partialSuccess, error) {
 	b := newBatch(r, time.Now())
 	defer b.release()
 	if err := decode(body, b); err != nil {

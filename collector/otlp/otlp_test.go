@@ -2,13 +2,19 @@ package otlp
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
+	"context"
+	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -92,6 +98,12 @@ func (r *rig) send(spans ...object) {
 	}
 }
 
+func (r *rig) storeDue(after time.Duration) {
+	if err := r.storeTrees(r.Context(), time.Now().Add(after)); err != nil {
+		r.Fatal(err)
+	}
+}
+
 func (r *rig) scope() query.Scope { return query.Scope{From: began.Add(-time.Hour), To: time.Now()} }
 
 func (r *rig) stored() *timing.Window {
@@ -160,9 +172,9 @@ func TestTreeIsTheSameInAnyPieces(t *testing.T) {
 func TestSlowParentAndLateChild(t *testing.T) {
 	r, spans := newRig(t, Options{}), checkout(1)
 	r.send(spans[1:]...)
-	r.storeTrees(t.Context(), time.Now().Add(time.Minute))
+	r.storeDue(time.Minute)
 	r.send(spans[0])
-	r.storeTrees(t.Context(), time.Now().Add(settleAfter))
+	r.storeDue(settleAfter)
 	if got := r.tree("POST /cart/:id"); !reflect.DeepEqual(got, checkoutTree) {
 		t.Errorf("got %v", got)
 	}
@@ -171,7 +183,7 @@ func TestSlowParentAndLateChild(t *testing.T) {
 	if got := r.tree("POST /cart/:id"); got["/price/audit"] != "1 5ms 5ms 0s" || got["/price"] != checkoutTree["/price"] || got[""] != checkoutTree[""] {
 		t.Errorf("got %v", got)
 	}
-	if r.traces.bytes != 0 || len(r.traces.traces) != 0 {
+	if r.traces.bytes != 0 || slices.ContainsFunc(r.traces.traces, func(t *trace) bool { return t != nil }) {
 		t.Errorf("%d bytes still wait", r.traces.bytes)
 	}
 }
@@ -328,7 +340,8 @@ func TestRepliesFollowTheSpec(t *testing.T) {
 		"bad protobuf":   {[]byte{0x0a, 0x7f, 1}, []string{"Content-Type", protobuf}, 400},
 		"bad gzip":       {[]byte("plain"), []string{"Content-Encoding", "gzip"}, 400},
 		"gzip bomb":      {gzipped(make([]byte, maxBodyBytes+1)), []string{"Content-Encoding", "gzip"}, 413},
-		"JSON bomb":      {[]byte(`{"resourceSpans":[` + strings.Repeat("{},", maxJSONCommas+1) + `{}]}`), nil, 413},
+		"JSON bomb":      {[]byte(`{"other":` + strings.Repeat("[", 1<<20)), nil, 400},
+		"JSON and more":  {[]byte(`{} {}`), nil, 400},
 		"other encoding": {nil, []string{"Content-Encoding", "br"}, 415},
 	} {
 		w := r.post(test.body, test.headers...)
@@ -369,5 +382,97 @@ func TestThreeNestedServerSpans(t *testing.T) {
 	)
 	if w := r.stored(); w.At(timing.Key{Kind: timing.Route, Name: "GET /users/:name"}).Count != 1 {
 		t.Errorf("got %v", w.Keys())
+	}
+}
+
+func TestTreesLargerThanAPushAreAllStored(t *testing.T) {
+	const routes, calls = 150, 120
+	r, long := newRig(t, Options{}), strings.Repeat("x", 240)
+	for route := range routes {
+		spans := []object{newSpan(route+1, 1, 0, kindServer, "GET", 0, 1000, "http.route", fmt.Sprint("/", route))}
+		for i := range calls {
+			spans = append(spans, newSpan(route+1, i+2, 1, 1, fmt.Sprint(i, long), i, i+1))
+		}
+		r.send(spans...)
+	}
+	r.Flush(t.Context())
+	w := r.stored()
+	for route := range routes {
+		name := fmt.Sprint("/", route)
+		examples, err := query.New(r.store).Examples(t.Context(), r.scope(), name)
+		if size := w.At(timing.Key{Kind: timing.Tree, Name: name}).Tree.Size(); size != 1+calls || len(examples) == 0 {
+			t.Fatalf("%s has %d calls and %d examples: %v", name, size, len(examples), err)
+		}
+	}
+}
+
+func TestTreesOutlastAStoreThatIsUnavailable(t *testing.T) {
+	r := newRig(t, Options{})
+	r.send(checkout(1)...)
+	if err := errors.Join(r.store.Close(), r.storeTrees(t.Context(), time.Now().Add(settleAfter))); !errors.Is(err, store.ErrUnavailable) {
+		t.Fatal(err)
+	}
+	first := r.Receiver
+	r.open(Options{})
+	first.store = r.store
+	first.Flush(t.Context())
+	if got := r.tree("POST /cart/:id"); !reflect.DeepEqual(got, checkoutTree) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestJSONInAnyOrderAndSpelling(t *testing.T) {
+	r := newRig(t, Options{})
+	body := fmt.Sprintf(`{"new": {"a": [1, {}]}, "resourceSpans": [null, {
+		"scopeSpans": [{"spans": [{
+			"attributes": [{"value": {"stringValue": "\/caf\u00e9"}, "k\u0065y": "http.route"}, {"key": "a", "value": {"arrayValue": {}}},
+				{"key": "http.status_code", "value": {"intValue": 503 }}],
+			"kind": 2 , "status": null, "parentSpanId": null, "events": [], "traceId": "%032x", "spanId": "%016x",
+			"startTimeUnixNano": %d, "endTimeUnixNano": "%d"}]}],
+		"resource": {"attributes": [{"key": "service.name", "value": {"stringValue": "late"}}]}}]}
+	`, 1, 1, began.UnixNano(), began.UnixNano()+5)
+	reply, w := r.post([]byte(body)), r.stored()
+	if route := w.At(timing.Key{Kind: timing.Route, Name: "/café"}); route.Errors != 1 || route.Max != 5 || r.store.Cumulative()[0].Service != "late" {
+		t.Errorf("got %d %s, and %v with %+v", reply.Code, reply.Body, w.Keys(), route.Stats)
+	}
+}
+
+func (r *rig) call(ctx context.Context, body []byte, encoding string) (code string) {
+	w, request := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodPost, GRPCPath, bytes.NewReader(body))
+	request.ProtoMajor, request.Header = 2, http.Header{"Content-Type": {grpcContentType}, "Grpc-Encoding": {encoding}}
+	r.ServeGRPC(w, request)
+	return cmp.Or(w.Result().Trailer.Get("Grpc-Status"), w.Header().Get("Grpc-Status"))
+}
+
+func prefixed(isCompressed byte, message []byte) []byte {
+	return append(binary.BigEndian.AppendUint32([]byte{isCompressed}, uint32(len(message))), message...)
+}
+
+func TestGRPCCodes(t *testing.T) {
+	r := newRig(t, Options{})
+	for name, test := range map[string]struct {
+		body           []byte
+		encoding, want string
+	}{
+		"empty message":  {prefixed(0, nil), "", "0"},
+		"gzip":           {prefixed(1, gzipped(nil)), "gzip", "0"},
+		"gzip left out":  {prefixed(0, nil), "gzip", "0"},
+		"no message":     {nil, "", "3"},
+		"cut short":      {prefixed(0, []byte{0x10, 1, 0x10, 1})[:7], "", "3"},
+		"two messages":   {append(prefixed(0, nil), prefixed(0, nil)...), "", "3"},
+		"gzip bomb":      {prefixed(1, gzipped(make([]byte, maxBodyBytes+1))), "gzip", "8"},
+		"other encoding": {prefixed(1, nil), "zstd", "12"},
+	} {
+		if got := r.call(t.Context(), test.body, test.encoding); got != test.want {
+			t.Errorf("%s: got code %q", name, got)
+		}
+	}
+	if !r.room.TryAcquire(int64(2*runtime.GOMAXPROCS(0)) * maxBodyBytes) {
+		t.Fatal("not all room was given back")
+	}
+	impatient, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if got := r.call(impatient, prefixed(1, gzipped(nil)), "gzip"); got != "14" {
+		t.Errorf("with no room, got code %q", got)
 	}
 }

@@ -11,6 +11,8 @@ import (
 
 // The field numbers here are those of opentelemetry/proto/trace/v1/trace.proto and common.proto.
 
+const lengthDelimited = 2 // The wire type of strings and messages.
+
 var errWireType = errors.New("a field has the wrong wire type")
 
 // eachMessage calls visit with every embedded message under one field number.
@@ -109,6 +111,12 @@ func (b *batch) decodeAttribute(pair []byte) error {
 
 // splitAttribute reads a KeyValue, and leaves its AnyValue encoded.
 func splitAttribute(pair []byte) (key string, value []byte, err error) {
+	// Encoders write the key and then the value, and most pairs are short enough for lengths of one byte.
+	if len(pair) >= 4 && len(pair) < 0x80 && pair[0] == 1<<3|lengthDelimited {
+		if end := 2 + int(pair[1]); end+2 <= len(pair) && pair[end] == 2<<3|lengthDelimited && end+2+int(pair[end+1]) == len(pair) {
+			return view(pair[2:end]), pair[end+2:], nil
+		}
+	}
 	var field easyproto.FieldContext
 	for len(pair) > 0 && err == nil {
 		if pair, err = field.NextField(pair); field.FieldNum == 1 {
@@ -122,6 +130,9 @@ func splitAttribute(pair []byte) (key string, value []byte, err error) {
 
 // valueText returns an AnyValue as text. Lists, maps and bytes take no part in names, and are empty.
 func valueText(value []byte) (text string) {
+	if len(value) >= 2 && value[0] == 1<<3|lengthDelimited && value[1] < 0x80 && 2+int(value[1]) == len(value) {
+		return view(value[2:])
+	}
 	var field easyproto.FieldContext
 	if _, err := field.NextField(value); err != nil {
 		return ""

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -82,7 +81,7 @@ func (b *treeBuilder) link(spans []span) {
 	b.byID, b.links = slices.Grow(b.byID[:0], size)[:size], b.links[:0]
 	clear(b.byID)
 	slot := func(id uint64) *int32 {
-		for i := (id ^ idSeed) * 0x9e3779b97f4a7c15 >> 32; ; i++ {
+		for i := (id ^ idSeeds[0]) * 0x9e3779b97f4a7c15 >> 32; ; i++ {
 			if slot := &b.byID[i&uint64(size-1)]; *slot == 0 || spans[*slot-1].id == id {
 				return slot
 			}
@@ -161,7 +160,7 @@ func (b *treeBuilder) add(t *trace, first *span, spans uint64, now time.Time) {
 			b.spill[timing.Source{Service: origin.Service, Environment: origin.Environment}] += spans
 			return
 		}
-		f = &folder{Folder: timing.Folder{Recent: &origin.service.recent}}
+		f = &folder{Folder: timing.Folder{Recent: &origin.service.recent, TreesOnly: true}}
 		b.folders[key] = f
 	}
 	if f.sampling = max(f.sampling, first.operation.sampling); r.Route == timing.Other && !first.isEntry() {
@@ -215,6 +214,3 @@ func (b *treeBuilder) cut(now time.Time) (windows []*timing.Window) {
 	b.folders, b.spill = nil, nil
 	return windows
 }
-
-// idSeed keeps a sender from choosing ids that all collide.
-var idSeed = rand.Uint64()
