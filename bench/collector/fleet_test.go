@@ -20,9 +20,9 @@ const (
 )
 
 // simulateWindow gives each route 3 to 53 requests, which is 20 to 320 a minute, with lognormal times.
-func simulateWindow(random *rand.Rand, routes int) (w *timing.Window, requests uint64) {
+func simulateWindow(random *rand.Rand, firstRoute, routes int) (w *timing.Window, requests uint64) {
 	w = &timing.Window{Source: timing.Source{Service: "mail", Version: "v1"}}
-	for r := range routes {
+	for r := firstRoute; r < firstRoute+routes; r++ {
 		name := fmt.Sprintf("GET /api/resource%d/{id}", r)
 		route, root := w.At(timing.Key{Kind: timing.Route, Name: name}), w.At(timing.Key{Kind: timing.Tree, Name: name}).Tree
 		for range 3 + random.IntN(51) {
@@ -60,12 +60,12 @@ type instance struct {
 const anyHost = "mail-?????"
 
 // simulateFleet makes instances with the same series and different host names.
-func simulateFleet(size, routes int) []*instance {
+func simulateFleet(size, firstRoute, routes int) []*instance {
 	random := rand.New(rand.NewPCG(1, 2))
 	fleet := make([]*instance, size)
 	const variants = 50
 	for variant := range min(size, variants) {
-		w, requests := simulateWindow(random, routes)
+		w, requests := simulateWindow(random, firstRoute, routes)
 		w.Host = anyHost
 		w.SumInstance()
 		body := w.Encode().Body

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	rounds  = flag.Int("rounds", 6, "for how many 10-second intervals BenchmarkIngest pushes")
+	rounds  = flag.Int("rounds", 3, "for how many 10-second intervals BenchmarkIngest pushes")
 	profile = flag.String("collector-profile", "", "a file for the collector's CPU profile during BenchmarkIngest")
 )
 
@@ -22,7 +22,7 @@ var (
 func BenchmarkIngest(b *testing.B) {
 	for _, size := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint("instances=", size), func(b *testing.B) {
-			fleet := simulateFleet(size, 500/seriesPerRoute)
+			fleet := simulateFleet(size, 0, 500/seriesPerRoute)
 			for b.Loop() {
 				c := process.Serve(b, b.TempDir())
 				before, began := c.Usage(), time.Now()
@@ -109,10 +109,10 @@ func BenchmarkIdle(b *testing.B) {
 	for b.Loop() {
 		c := process.Serve(b, b.TempDir())
 		before := c.Usage()
-		time.Sleep(2 * interval)
+		time.Sleep(interval)
 		after := c.Usage()
 		b.ReportMetric(after.Peak, "peak-MB")
-		b.ReportMetric(float64(after.CPU-before.CPU)/float64(2*interval), "cores")
+		b.ReportMetric(float64(after.CPU-before.CPU)/float64(interval), "cores")
 		c.Kill()
 	}
 }

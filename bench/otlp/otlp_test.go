@@ -4,131 +4,176 @@ package otlp_test
 
 import (
 	"bytes"
-	"encoding/binary"
+	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
-	"math"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
-	common "go.opentelemetry.io/proto/otlp/common/v1"
-	resource "go.opentelemetry.io/proto/otlp/resource/v1"
-	trace "go.opentelemetry.io/proto/otlp/trace/v1"
-	"google.golang.org/protobuf/proto"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/timetrack/timetrack/collector/otlp"
 	"github.com/timetrack/timetrack/e2e/process"
 )
 
+const senders = 4
+
+var withPeer = flag.Bool("peer", true, "run the OpenTelemetry Collector too")
+
+// A form is how batches travel. All but the last go over HTTP/1.1.
+type form int
+
 const (
-	spansPerTrace = 8
-	totalSpans    = 1 << 21
-	routes        = 20
-	senders       = 4
+	asProtobuf form = iota
+	asGzip
+	asJSON
+	asGRPC
 )
 
-func text(pairs ...string) (list []*common.KeyValue) {
-	for i := 0; i < len(pairs); i += 2 {
-		list = append(list, &common.KeyValue{Key: pairs[i], Value: &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: pairs[i+1]}}})
-	}
-	return list
+type load struct {
+	name string
+	shape
+	form                 form
+	batch, spans, rounds int
 }
 
-// newTrace returns a server span over one function, which makes six queries. Children come first, as SDKs send them.
-func newTrace(random *rand.Rand) (spans []*trace.Span) {
-	id := func() []byte { return binary.BigEndian.AppendUint64(nil, random.Uint64()|1) }
-	traceID, rootID, handlerID := append(id(), id()...), id(), id()
-	route, start := random.IntN(routes), uint64(time.Now().Add(-time.Second).UnixNano())
-	at := start
-	for i := range spansPerTrace - 2 {
-		took := uint64(1e6 * math.Exp(random.NormFloat64()))
-		spans = append(spans, &trace.Span{
-			TraceId: traceID, SpanId: id(), ParentSpanId: handlerID, Name: fmt.Sprint("SELECT table", i), Kind: trace.Span_SPAN_KIND_CLIENT,
-			StartTimeUnixNano: at, EndTimeUnixNano: at + took,
-			Attributes: text("db.system.name", "postgresql", "server.address", "db.internal",
-				"db.query.text", fmt.Sprintf("SELECT id, name FROM table%d WHERE owner = $1", i)),
-		})
-		at += took + 1000
-	}
-	return append(spans,
-		&trace.Span{TraceId: traceID, SpanId: handlerID, ParentSpanId: rootID, Name: fmt.Sprint("handler", route), StartTimeUnixNano: start, EndTimeUnixNano: at},
-		&trace.Span{
-			TraceId: traceID, SpanId: rootID, Name: fmt.Sprintf("GET /route%d/{id}", route), Kind: trace.Span_SPAN_KIND_SERVER,
-			StartTimeUnixNano: start - 1000, EndTimeUnixNano: at + 1000,
-			Attributes: text("http.request.method", "GET", "http.route", fmt.Sprintf("/route%d/{id}", route),
-				"url.path", fmt.Sprintf("/route%d/%d", route, random.IntN(1e6)), "url.scheme", "https", "user_agent.original", "Mozilla/5.0"),
-		})
+// SDKs send batches of 512 spans, and a Collector in between sends 8,192.
+var loads = []load{
+	{"512", usual, asProtobuf, 512, 1 << 21, 3},
+	{"8192", usual, asProtobuf, 8192, 1 << 21, 1},
+	{"grpc", usual, asGRPC, 512, 1 << 20, 1},
+	{"gzip", usual, asGzip, 512, 1 << 20, 1},
+	{"json", usual, asJSON, 512, 1 << 20, 1},
+	{"deep", deep, asProtobuf, 512, 1 << 20, 1},
+	{"5000-routes", manyRoutes, asProtobuf, 512, 1 << 20, 1},
+	{"long-names", longNames, asProtobuf, 512, 1 << 20, 1},
 }
 
-func newBatches(b *testing.B, size int) [][]byte {
-	random, batches := rand.New(rand.NewPCG(1, 2)), make([][]byte, totalSpans/size)
-	for i := range batches {
-		scope := new(trace.ScopeSpans)
-		for range size / spansPerTrace {
-			scope.Spans = append(scope.Spans, newTrace(random)...)
-		}
-		var err error
-		// TracesData is encoded as an export request is.
-		batches[i], err = proto.Marshal(&trace.TracesData{ResourceSpans: []*trace.ResourceSpans{{
-			Resource: &resource.Resource{Attributes: text("service.name", "shop", "host.name", fmt.Sprint("pod", i%senders))}, ScopeSpans: []*trace.ScopeSpans{scope},
-		}}})
-		if err != nil {
-			b.Fatal(err)
-		}
-	}
-	return batches
-}
-
-func send(b *testing.B, address string, batches [][]byte) {
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: senders}}
-	defer client.CloseIdleConnections()
-	var all sync.WaitGroup
-	for sender := range senders {
-		all.Go(func() {
-			for i := sender; i < len(batches); i += senders {
-				response, err := client.Post(address+"/v1/traces", "application/x-protobuf", bytes.NewReader(batches[i]))
-				if err != nil {
-					b.Error(err)
-					return
+// BenchmarkOTLP counts each process's whole life, so TimeTrack pays for folding and storing every tree.
+func BenchmarkOTLP(b *testing.B) {
+	for _, l := range loads {
+		b.Run(l.name, func(b *testing.B) {
+			batches := l.newBatches(b)
+			var ours, peers time.Duration
+			for b.Loop() {
+				for range l.rounds { // In turns, since the machine's speed drifts.
+					if ours += cpuTime(l.runTimeTrack(b, batches)); *withPeer {
+						peers += cpuTime(l.runPeer(b, batches))
+					}
 				}
-				reply, _ := io.ReadAll(response.Body)
-				if response.Body.Close(); response.StatusCode != http.StatusOK {
-					b.Errorf("%s: %s", response.Status, reply)
-					return
-				}
+			}
+			spans := float64(b.N * l.rounds * l.spans)
+			if b.ReportMetric(spans/ours.Seconds(), "timetrack-spans/CPU-s"); *withPeer {
+				b.ReportMetric(spans/peers.Seconds(), "otelcol-spans/CPU-s")
+				b.ReportMetric(peers.Seconds()/ours.Seconds(), "ratio")
 			}
 		})
 	}
-	all.Wait()
 }
 
-func runTimeTrack(b *testing.B, batches [][]byte) *os.ProcessState {
-	cmd := exec.Command(process.Binary(b, "timetrack"), "serve", "--data", b.TempDir(), "--listen", "127.0.0.1:0")
+func cpuTime(state *os.ProcessState) time.Duration { return state.UserTime() + state.SystemTime() }
+
+func (l load) send(b *testing.B, address string, batches [][]byte) {
+	var all errgroup.Group
+	for sender := range senders {
+		all.Go(func() error {
+			var own [][]byte
+			for i := sender; i < len(batches); i += senders {
+				own = append(own, batches[i])
+			}
+			if l.form == asGRPC {
+				return call(b.Context(), address, own)
+			}
+			return l.post(address, own)
+		})
+	}
+	if err := all.Wait(); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (l load) post(address string, batches [][]byte) error {
+	client := &http.Client{Transport: &http.Transport{}}
+	defer client.CloseIdleConnections()
+	for _, batch := range batches {
+		request, err := http.NewRequest(http.MethodPost, "http://"+address+otlp.HTTPPath, bytes.NewReader(batch))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Content-Type", "application/x-protobuf")
+		if l.form == asJSON {
+			request.Header.Set("Content-Type", "application/json")
+		}
+		if l.form == asGzip {
+			request.Header.Set("Content-Encoding", "gzip")
+		}
+		response, err := client.Do(request)
+		if err != nil {
+			return err
+		}
+		reply, _ := io.ReadAll(response.Body)
+		if response.Body.Close(); response.StatusCode != http.StatusOK {
+			return fmt.Errorf("%s: %s", response.Status, reply)
+		}
+	}
+	return nil
+}
+
+func call(ctx context.Context, address string, batches [][]byte) error {
+	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for _, batch := range batches {
+		if err := conn.Invoke(ctx, otlp.GRPCPath, batch, nil, grpc.ForceCodec(encoded{})); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// encoded is a gRPC codec for requests that are protobuf already.
+type encoded struct{}
+
+func (encoded) Name() string                        { return "proto" }
+func (encoded) Marshal(message any) ([]byte, error) { return message.([]byte), nil }
+func (encoded) Unmarshal([]byte, any) error         { return nil }
+
+func (l load) runTimeTrack(b *testing.B, batches [][]byte) *os.ProcessState {
+	dir := b.TempDir()
+	cmd := exec.Command(process.Binary(b, "timetrack"), "serve", "--data", dir, "--listen", "127.0.0.1:0")
 	collector, err := process.Start(b, cmd)
 	if err != nil {
 		b.Fatal(err)
 	}
-	send(b, collector.URL, batches)
-	if got := collector.Requests("shop", "since=1h"); got != totalSpans/spansPerTrace {
-		b.Fatalf("%d requests are stored", got)
-	}
-	b.ReportMetric(collector.Usage().Peak, "peak-MB")
+	l.send(b, strings.TrimPrefix(collector.URL, "http://"), batches)
+	b.ReportMetric(collector.Usage().Peak, "timetrack-peak-MB")
 	if err := collector.Stop(syscall.SIGTERM); err != nil {
 		b.Fatal(err)
+	}
+	collector = process.Serve(b, dir)
+	defer collector.Kill()
+	if got := collector.Requests("shop", "since=1h"); got != uint64(l.spans/l.spansPerTrace()) {
+		b.Fatalf("%d requests are stored", got)
 	}
 	return cmd.ProcessState
 }
 
 const peerConfig = `yaml:
-receivers: {otlp: {protocols: {http: {endpoint: "%s"}}}}
+receivers: {otlp: {protocols: {%s: {endpoint: "%s"}}}}
 connectors: {spanmetrics: {histogram: {exponential: {max_size: 160}}}}
 exporters: {nop: {}}
 service:
@@ -137,14 +182,22 @@ service:
     traces: {receivers: [otlp], exporters: [spanmetrics]}
     metrics: {receivers: [spanmetrics], exporters: [nop]}`
 
-func runPeer(b *testing.B, batches [][]byte) *os.ProcessState {
+var peerBinary = sync.OnceValues(func() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		b.Fatal(err)
+		return "", err
 	}
 	binary := filepath.Join(cache, "timetrack", "bin", "otelcol")
 	if output, err := exec.Command("go", "build", "-C", "testdata/otelcol", "-o", binary).CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, output)
+		return "", fmt.Errorf("%w\n%s", err, output)
+	}
+	return binary, nil
+})
+
+func (l load) runPeer(b *testing.B, batches [][]byte) *os.ProcessState {
+	binary, err := peerBinary()
+	if err != nil {
+		b.Fatal(err)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -152,7 +205,11 @@ func runPeer(b *testing.B, batches [][]byte) *os.ProcessState {
 	}
 	address := listener.Addr().String()
 	listener.Close()
-	cmd := exec.CommandContext(b.Context(), binary, "--config", fmt.Sprintf(peerConfig, address))
+	protocol := "http"
+	if l.form == asGRPC {
+		protocol = "grpc"
+	}
+	cmd := exec.CommandContext(b.Context(), binary, "--config", fmt.Sprintf(peerConfig, protocol, address))
 	cmd.Stderr = os.Stderr
 	if err := cmd.Start(); err != nil {
 		b.Fatal(err)
@@ -164,25 +221,9 @@ func runPeer(b *testing.B, batches [][]byte) *os.ProcessState {
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
-	send(b, "http://"+address, batches)
+	l.send(b, address, batches)
 	if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil {
 		b.Fatal(err)
 	}
 	return cmd.ProcessState
-}
-
-// BenchmarkOTLP counts each process's whole life, so TimeTrack pays for folding and storing every tree.
-// SDKs send batches of 512 spans, and a Collector in between sends 8,192.
-func BenchmarkOTLP(b *testing.B) {
-	for _, size := range []int{512, 8192} {
-		batches := sync.OnceValue(func() [][]byte { return newBatches(b, size) })
-		for name, run := range map[string]func(*testing.B, [][]byte) *os.ProcessState{"timetrack": runTimeTrack, "otelcol": runPeer} {
-			b.Run(fmt.Sprintf("%d/%s", size, name), func(b *testing.B) {
-				for b.Loop() {
-					state := run(b, batches())
-					b.ReportMetric(totalSpans/(state.UserTime()+state.SystemTime()).Seconds(), "spans/CPU-s")
-				}
-			})
-		}
-	}
 }
