@@ -71,7 +71,7 @@ func TestTheQueueOutlastsARestartAndARelayThatIsAway(t *testing.T) {
 	ann := logIn(t, start(t, options), "ann")
 	eventually(t, "an empty queue", func() bool {
 		entries, err := os.ReadDir(options.PartDir(indexsvc.BG))
-		return err == nil && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasSuffix(e.Name(), ".json") })
+		return err == nil && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != "lock" })
 	})
 	if mails := relay.Mails(); len(mails) != 1 || mails[0].Subject != "patience" || ann.subjects("Inbox") != "patience" {
 		t.Errorf("the relay has %+v, and the local recipient %q", mails, ann.subjects("Inbox"))
@@ -190,7 +190,7 @@ func TestPartsRunApartUnderLoad(t *testing.T) {
 		total.ChecksWithMail, total.Reads, total.Writes = total.ChecksWithMail+result.ChecksWithMail, total.Reads+result.Reads, total.Writes+result.Writes
 		return total.ChecksWithMail > 0 && total.Reads > 0 && total.Writes > 0
 	})
-	if report, err := system.Index().Check(t.Context()); err != nil || report.Faults != 0 || report.Values != 12 {
+	if report, err := system.Index().Check(t.Context(), nil); err != nil || report.Faults != 0 || report.Values != 12 {
 		t.Errorf("Check = %+v, %v", report, err)
 	}
 

@@ -100,6 +100,9 @@ func (s *System) startBG(p *runningPart) error {
 		Dir: dir, Sync: !s.options.NoSync, Domain: s.Domain(), Tracker: p.tracker, Logger: p.logger,
 		MX: smtpio.Server{Name: string(MX), Address: s.Address(MX)}, Relay: smtpio.Server{Name: "Relay", Address: s.options.Relay},
 	}
+	if err := queue.Open(); err != nil {
+		return err
+	}
 	s.serveRPC(p, queue.Handler())
 	p.background(queue.Run)
 	return nil

@@ -1,5 +1,6 @@
 // Package indexsvc is TimeTrack's reference workload: a small but real webmail system,
-// instrumented the way that any Go service should be. docs/workload.md describes it.
+// instrumented the way that any Go service should be. docs/workload.md describes it,
+// and says which file shows which use of the tracker.
 //
 // [Start] runs any or all of its parts in this process.
 package indexsvc
@@ -105,6 +106,7 @@ func (s *System) Close() (err error) {
 	return err
 }
 
+// newTracker makes a part a service of its own, even where several share this process.
 func (s *System) newTracker(part Part, version string) (*tracker.Tracker, error) {
 	options := s.options.Tracker
 	options.Service, options.Version, options.Logger = string(part), version, s.logger(part)
@@ -197,6 +199,7 @@ func (p *runningPart) serve(server server) {
 	})
 }
 
+// serveRPC times inside the guard, so that strangers add nothing to the figures. The mux names the routes.
 func (s *System) serveRPC(p *runningPart, mux *http.ServeMux) {
 	p.serveHTTP(rpc.Guard(s.key, p.tracker.Handler(mux)))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/timetrack/timetrack/indexsvc"
 	"github.com/timetrack/timetrack/indexsvc/barrel"
 	"github.com/timetrack/timetrack/indexsvc/index"
+	"github.com/timetrack/timetrack/internal/progress"
 )
 
 type fieldsCommand struct{}
@@ -37,13 +38,16 @@ func (c statsCommand) Run(ctx context.Context, term *console) error {
 
 // indexData is IndexServer's data, reached directly or through the server.
 type indexData interface {
-	Check(context.Context) (barrel.Report, error)
-	Backup(context.Context, io.Writer) (barrel.Report, error)
+	Check(context.Context, barrel.Progress) (barrel.Report, error)
+	Backup(context.Context, io.Writer, barrel.Progress) (barrel.Report, error)
 }
 
 // withIndexData opens the folder, unless IndexServer has it open or was given an address.
 // Damage shows in the Report, not the error.
-func (f systemFlags) withIndexData(term *console, use func(indexData) (barrel.Report, error)) (barrel.Report, error) {
+func (f systemFlags) withIndexData(term *console, label string, use func(indexData, barrel.Progress) (barrel.Report, error)) (barrel.Report, error) {
+	task := progress.Start(term.Err, label, 0)
+	defer task.Done()
+	showGroups := func(done, total int) { task.Set(int64(done), int64(total)) }
 	options := f.options(term)
 	if dir := options.PartDir(indexsvc.IndexServer); f.At[indexsvc.IndexServer] == "" {
 		if _, err := os.Stat(dir); err != nil {
@@ -51,7 +55,7 @@ func (f systemFlags) withIndexData(term *console, use func(indexData) (barrel.Re
 		}
 		store, err := barrel.Open(dir, barrel.Options{})
 		if err == nil {
-			report, err := use(store)
+			report, err := use(store, showGroups)
 			if errors.Is(err, barrel.ErrCorrupt) {
 				err = nil
 			}
@@ -65,7 +69,7 @@ func (f systemFlags) withIndexData(term *console, use func(indexData) (barrel.Re
 	if err != nil {
 		return barrel.Report{}, err
 	}
-	return use(system.Index())
+	return use(system.Index(), showGroups)
 }
 
 func printReport(term *console, report barrel.Report) error {
@@ -82,7 +86,9 @@ func printReport(term *console, report barrel.Report) error {
 type checkCommand struct{ systemFlags }
 
 func (c checkCommand) Run(ctx context.Context, term *console) error {
-	report, err := c.withIndexData(term, func(data indexData) (barrel.Report, error) { return data.Check(ctx) })
+	report, err := c.withIndexData(term, "Checking groups", func(data indexData, show barrel.Progress) (barrel.Report, error) {
+		return data.Check(ctx, show)
+	})
 	if err != nil {
 		return err
 	}
@@ -103,7 +109,9 @@ func (c backupCommand) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
-	report, err := c.withIndexData(term, func(data indexData) (barrel.Report, error) { return data.Backup(ctx, draft) })
+	report, err := c.withIndexData(term, "Copying groups", func(data indexData, show barrel.Progress) (barrel.Report, error) {
+		return data.Backup(ctx, draft, show)
+	})
 	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
 		err = os.Rename(draft.Name(), c.File)
 	}
@@ -119,7 +127,13 @@ type restoreCommand struct {
 }
 
 func (c restoreCommand) Run(ctx context.Context, term *console) error {
-	report, err := barrel.Restore(ctx, c.options(term).PartDir(indexsvc.IndexServer), c.File)
+	info, err := c.File.Stat()
+	if err != nil {
+		return errors.Join(err, c.File.Close())
+	}
+	task := progress.StartBytes(term.Err, "Restoring", info.Size())
+	report, err := barrel.Restore(ctx, c.options(term).PartDir(indexsvc.IndexServer), io.TeeReader(c.File, task))
+	task.Done()
 	if err = errors.Join(err, c.File.Close()); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/timetrack/timetrack/indexsvc"
 	"github.com/timetrack/timetrack/indexsvc/load"
+	"github.com/timetrack/timetrack/internal/progress"
 )
 
 type addUserCommand struct {
@@ -49,11 +50,15 @@ func (c loadCommand) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
-	generator, err := load.New(ctx, system, load.Options{Users: c.Users, Mails: c.Mails, Rate: c.Rate, Seed: c.Seed})
+	task := progress.Start(term.Err, "Preparing users", int64(c.Users))
+	generator, err := load.New(ctx, system, load.Options{Users: c.Users, Mails: c.Mails, Rate: c.Rate, Seed: c.Seed, OnUser: func() { task.Add(1) }})
+	task.Done()
 	if err != nil {
 		return err
 	}
+	task = progress.Start(term.Err, fmt.Sprint("Running for ", c.For), 0)
 	result := generator.Run(ctx, c.For)
+	task.Done()
 	fmt.Fprintln(term.Out, result)
 	return result.FirstError
 }

@@ -9,8 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/timetrack/timetrack/indexsvc/internal/disk"
+	"github.com/timetrack/timetrack/tracker"
 )
 
 // A backup is backupMagic, each value as in its block, and a last header with sequence zero
@@ -26,12 +28,12 @@ func backupEnd(values int) blockHeader {
 //
 // Damaged values are left out. The backup is then still whole, the Report lists them,
 // and the error is [ErrCorrupt].
-func (s *Store) Backup(ctx context.Context, w io.Writer) (Report, error) {
+func (s *Store) Backup(ctx context.Context, w io.Writer, progress Progress) (Report, error) {
+	defer tracker.TimeTrack(&ctx).End()
 	out := bufio.NewWriterSize(w, 256<<10)
 	_, _ = out.WriteString(backupMagic) // The writer keeps its first error for Flush.
-	report, err := s.walk(ctx, func(header blockHeader, data []byte) error {
-		_, _ = out.Write(header.append(out.AvailableBuffer()))
-		_, err := out.Write(data)
+	report, err := s.walk(ctx, progress, func(block []byte) error {
+		_, err := out.Write(block)
 		return err
 	})
 	if err != nil && !errors.Is(err, ErrCorrupt) {
@@ -89,6 +91,7 @@ func (s *Store) fill(ctx context.Context, backup io.Reader) (report Report, err 
 		return fmt.Errorf("barrel: the backup, after %d values: %w: %v", report.Values, ErrCorrupt, cause)
 	}
 	groups := map[uint32]bool{}
+	var data []byte
 	for {
 		if _, err := io.ReadFull(backup, raw); err != nil {
 			return report, damaged(err)
@@ -101,7 +104,7 @@ func (s *Store) fill(ctx context.Context, backup io.Reader) (report Report, err 
 		if !ok || header.sequence == 0 {
 			return report, damaged("a header is wrong")
 		}
-		data := make([]byte, header.size)
+		data = slices.Grow(data[:0], int(header.size))[:header.size]
 		if _, err := io.ReadFull(backup, data); err != nil {
 			return report, damaged(err)
 		}

@@ -1,7 +1,8 @@
 // Package barrel stores one value per user number (UIN) and kind, in few files.
 //
 // Ten thousand consecutive UINs form a group: one lock, one block index, and up to 15 bucket files
-// for blocks of 1 KiB to 16 MiB. A read is one system call, and a write is two and one sync.
+// for blocks of 1 KiB to 16 MiB. A read is one system call. A write is two, and a share in one flush of
+// the store's journal.
 //
 // A value is never overwritten in place, and each block names its owner and carries checksums. So an
 // acknowledged write survives a crash at any point, and damage is reported as [ErrCorrupt] rather than
@@ -9,6 +10,7 @@
 package barrel
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
@@ -50,6 +52,7 @@ type Options struct {
 type Store struct {
 	dir     string
 	volume  volume
+	journal *journal // Nil with NoSync.
 	lock    io.Closer
 	maxOpen int
 
@@ -69,8 +72,12 @@ type openGroup struct {
 }
 
 // Open opens or creates the store in dir, which only one Store can use at a time.
-// Groups are read, and recovered after a crash, when they are first used.
+// After a crash it replays the journal. Groups are read, and recovered, when they are first used.
 func Open(dir string, options Options) (*Store, error) {
+	return openOn(osVolume{noSync: options.NoSync}, dir, options)
+}
+
+func openOn(volume volume, dir string, options Options) (*Store, error) {
 	if options.MaxOpenGroups < 0 {
 		return nil, fmt.Errorf("barrel: MaxOpenGroups is %d, but cannot be negative", options.MaxOpenGroups)
 	}
@@ -81,9 +88,12 @@ func Open(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("barrel: %w", err)
 	}
-	s := &Store{dir: dir, volume: osVolume{noSync: options.NoSync}, lock: lock, maxOpen: options.MaxOpenGroups, groups: map[uint32]*openGroup{}}
-	if s.maxOpen == 0 {
-		s.maxOpen = 128
+	if err := replay(dir, volume); err != nil {
+		return nil, errors.Join(fmt.Errorf("barrel: %w", err), lock.Close())
+	}
+	s := &Store{dir: dir, volume: volume, lock: lock, maxOpen: cmp.Or(options.MaxOpenGroups, 128), groups: map[uint32]*openGroup{}}
+	if !options.NoSync {
+		s.journal = newJournal(dir, volume)
 	}
 	s.changed.L = &s.mu
 	return s, nil
@@ -140,6 +150,9 @@ func (s *Store) Close() error {
 			s.changed.Wait()
 		}
 	}
+	if s.journal != nil {
+		errs = append(errs, s.journal.close())
+	}
 	return errors.Join(append(errs, s.lock.Close())...)
 }
 
@@ -158,7 +171,7 @@ func (s *Store) use(ctx context.Context, number uint32) (*openGroup, error) {
 			s.recent.MoveToFront(g.place)
 			return g, nil
 		case g == nil && len(s.groups) < s.maxOpen:
-			g = &openGroup{group: group{number: number, dir: groupDir(s.dir, number), volume: s.volume}}
+			g = &openGroup{group: group{number: number, dir: groupDir(s.dir, number), volume: s.volume, journal: s.journal}}
 			g.place = s.recent.PushFront(g)
 			s.groups[number] = g
 		case g != nil || !s.evict():

@@ -50,7 +50,7 @@ func (m model) verify(t *testing.T, s *Store) {
 			t.Fatalf("%+v = %.12q (%d bytes), %v; want %.12q (%d bytes)", k, got, len(got), err, want, len(want))
 		}
 	}
-	if report, err := s.Check(t.Context()); err != nil || report.Values != len(m) {
+	if report, err := s.Check(t.Context(), nil); err != nil || report.Values != len(m) {
 		t.Fatalf("Check = %+v, %v; want %d values", report, err, len(m))
 	}
 }
@@ -146,7 +146,7 @@ func TestOpenFilesAreBounded(t *testing.T) {
 	}
 	writers.Wait()
 	must(t, s.Close())
-	if disk.mostOpen > 3*2 || disk.nowOpen != 0 {
+	if disk.mostOpen > 3*2+1 || disk.nowOpen != 0 { // An index and a bucket for each group, and the journal.
 		t.Errorf("%d files were open at once, and %d after Close", disk.mostOpen, disk.nowOpen)
 	}
 }
@@ -214,7 +214,7 @@ func TestBackupWhileWriting(t *testing.T) {
 	var backup bytes.Buffer
 	for range 5 {
 		backup.Reset()
-		if report, err := s.Backup(t.Context(), &backup); err != nil || report.Groups != 5 {
+		if report, err := s.Backup(t.Context(), &backup, nil); err != nil || report.Groups != 5 {
 			t.Errorf("Backup = %+v, %v", report, err)
 		}
 	}

@@ -1,11 +1,9 @@
 package barrel
 
 import (
-	"errors"
 	"fmt"
 	"math/bits"
 	"sync"
-	"sync/atomic"
 )
 
 // A bucket is a file of equal blocks. The group's lock guards file, bitmap and firstFree.
@@ -15,16 +13,19 @@ type bucket struct {
 	bitmap    []byte
 	firstFree int // No byte of bitmap before this one has a free bit.
 
-	// Writers that wait together share one sync.
-	syncing  sync.Mutex
-	synced   uint64
-	written  atomic.Uint64
-	failures atomic.Uint64
+	// Held from write to sync, since the system reports a lost page to one caller only.
+	syncing sync.Mutex
 }
 
-var blockBuffers = sync.Pool{New: func() any { return new([]byte) }}
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func (b *bucket) offset(block uint32) int64 { return blocksOffset + int64(block)*blockSize(b.class) }
+func recycle(buffer *[]byte) {
+	if cap(*buffer) <= 256<<10 {
+		buffers.Put(buffer)
+	}
+}
+
+func (b *bucket) offset(block uint32) int64 { return blockOffset(b.class, block) }
 
 // allocate takes the lowest free block, which keeps the file short.
 func (b *bucket) allocate() (uint32, error) {
@@ -60,52 +61,43 @@ func (b *bucket) free(block uint32) {
 	}
 }
 
-// write fills a block and makes it durable.
-func (b *bucket) write(block uint32, header blockHeader, data []byte) error {
-	buffer := blockBuffers.Get().(*[]byte)
+// write fills a block and makes it durable, through the journal if there is one and the block is small.
+func (b *bucket) write(block uint32, header blockHeader, data []byte, journal *journal) error {
+	buffer := buffers.Get().(*[]byte)
+	defer recycle(buffer)
 	*buffer = append(header.append((*buffer)[:0]), data...)
-	failures := b.failures.Load()
-	err := writeAt(b.file, *buffer, b.offset(block))
-	if cap(*buffer) <= 256<<10 {
-		blockBuffers.Put(buffer)
+	large := b.class > maxJournaledClass
+	if large {
+		b.syncing.Lock()
+		defer b.syncing.Unlock()
 	}
-	if err != nil {
+	switch err := writeAt(b.file, *buffer, b.offset(block)); {
+	case err != nil || journal == nil:
 		return err
+	case large:
+		return b.file.Sync()
 	}
-
-	ticket := b.written.Add(1)
-	b.syncing.Lock()
-	defer b.syncing.Unlock()
-	// The system reports a lost page to one caller only, and the page may have been ours.
-	if b.failures.Load() != failures {
-		return errors.New("a sync failed during the write")
-	}
-	if b.synced >= ticket {
-		return nil
-	}
-	covered := b.written.Load()
-	if err := b.file.Sync(); err != nil {
-		b.failures.Add(1)
-		return err
-	}
-	b.synced = covered
-	return nil
+	return journal.add(bucketID{header.uin / GroupSize, b.class}, block, *buffer)
 }
 
-// read returns a block's value, provided that it is exactly the one that the entry describes.
-func (b *bucket) read(k key, e entry) ([]byte, error) {
+// read returns a block's header and value, provided that it is exactly the one that the entry describes.
+// It uses buffer if that has room.
+func (b *bucket) read(k key, e entry, buffer []byte) ([]byte, error) {
 	if e.block == lostBlock || e.size > MaxSize {
 		return nil, fmt.Errorf("%w: its block is gone", ErrCorrupt)
 	}
-	raw := make([]byte, blockHeaderSize+e.size)
+	size := blockHeaderSize + int(e.size)
+	if cap(buffer) < size {
+		buffer = make([]byte, size)
+	}
+	raw := buffer[:size]
 	if err := readAt(b.file, raw, b.offset(e.block)); err != nil {
 		return nil, err
 	}
-	data := raw[blockHeaderSize:]
-	if header, ok := parseBlockHeader(raw); !ok || header != (blockHeader{k, e.sequence, e.size, checksum(data)}) {
+	if header, ok := parseBlockHeader(raw); !ok || header != (blockHeader{k, e.sequence, e.size, checksum(raw[blockHeaderSize:])}) {
 		return nil, fmt.Errorf("%w: block %d of %s fails its checksum", ErrCorrupt, e.block, bucketName(b.class))
 	}
-	return data, nil
+	return raw, nil
 }
 
 // saveHead writes the file's header and bitmap.

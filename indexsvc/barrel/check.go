@@ -9,6 +9,8 @@ import (
 	"os"
 	"path"
 	"strconv"
+
+	"github.com/timetrack/timetrack/tracker"
 )
 
 // A Report says what a check, backup or restore went through.
@@ -28,14 +30,18 @@ func (r *Report) fault(err error) {
 	}
 }
 
+// Progress hears how many of a store's groups are done. It may be nil.
+type Progress func(done, total int)
+
 // Check reads every value, and compares each group's index with its bitmaps, while the store is in use.
 // If it finds faults, the Report lists them and the error is [ErrCorrupt].
-func (s *Store) Check(ctx context.Context) (Report, error) {
-	return s.walk(ctx, func(blockHeader, []byte) error { return nil })
+func (s *Store) Check(ctx context.Context, progress Progress) (Report, error) {
+	defer tracker.TimeTrack(&ctx).End()
+	return s.walk(ctx, progress, func([]byte) error { return nil })
 }
 
-// walk visits every intact value, holding the lock of one group at a time.
-func (s *Store) walk(ctx context.Context, visit func(blockHeader, []byte) error) (report Report, err error) {
+// walk visits the header and content of every intact block in use, holding the lock of one group at a time.
+func (s *Store) walk(ctx context.Context, progress Progress, visit func(block []byte) error) (report Report, err error) {
 	numbers, err := s.groupNumbers()
 	if err != nil {
 		return report, fmt.Errorf("barrel: %w", err)
@@ -49,7 +55,9 @@ func (s *Store) walk(ctx context.Context, visit func(blockHeader, []byte) error)
 		if err != nil {
 			return report, fmt.Errorf("barrel: group %d: %w", number, err)
 		}
-		report.Groups++
+		if report.Groups++; progress != nil {
+			progress(report.Groups, len(numbers))
+		}
 	}
 	if report.Faults > 0 {
 		return report, fmt.Errorf("barrel: %w (faults: %d)", ErrCorrupt, report.Faults)
@@ -75,7 +83,7 @@ func (s *Store) groupNumbers() (numbers []uint32, err error) {
 	return numbers, err
 }
 
-func (g *group) walk(report *Report, visit func(blockHeader, []byte) error) error {
+func (g *group) walk(report *Report, visit func(block []byte) error) error {
 	g.mu.Lock()
 	err := g.loadTables()
 	g.mu.Unlock()
@@ -85,6 +93,7 @@ func (g *group) walk(report *Report, visit func(blockHeader, []byte) error) erro
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	var claimed [classes]bucket
+	var block []byte
 	for kind, t := range g.tables {
 		for slot := uint32(0); t != nil && slot < GroupSize; slot++ {
 			k, e := key{g.number*GroupSize + slot, uint8(kind)}, t.get(slot)
@@ -98,19 +107,19 @@ func (g *group) walk(report *Report, visit func(blockHeader, []byte) error) erro
 				}
 				claimed[b.class].take(e.block)
 			}
-			data, err := b.read(k, e)
+			block, err = b.read(k, e, block)
 			if errors.Is(err, ErrCorrupt) {
 				report.fault(k.wrap(err))
 				continue
 			}
 			if err == nil {
-				err = visit(blockHeader{k, e.sequence, e.size, checksum(data)}, data)
+				err = visit(block)
 			}
 			if err != nil {
 				return err
 			}
 			report.Values++
-			report.Bytes += int64(len(data))
+			report.Bytes += int64(e.size)
 		}
 	}
 	leaked := -g.reserved

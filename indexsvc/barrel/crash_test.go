@@ -64,6 +64,10 @@ func kill(t *testing.T, s *Store) {
 	for _, g := range s.groups {
 		g.unsaved = false
 	}
+	if s.journal != nil {
+		s.journal.retiring.Wait()
+		must(t, s.journal.closeFiles())
+	}
 	must(t, s.Close())
 }
 
@@ -184,7 +188,7 @@ func TestDamagedValuesAreNeverReturned(t *testing.T) {
 					t.Fatalf("Get = %.12q, %v", got, err)
 				}
 				var backup bytes.Buffer
-				if report, err := s.Backup(t.Context(), &backup); !errors.Is(err, ErrCorrupt) || report.Faults != 1 || report.Values != 4 {
+				if report, err := s.Backup(t.Context(), &backup, nil); !errors.Is(err, ErrCorrupt) || report.Faults != 1 || report.Values != 4 {
 					t.Errorf("Backup = %+v, %v", report, err)
 				}
 				if report, err := Restore(t.Context(), t.TempDir(), &backup); err != nil || report.Values != 4 {
@@ -291,7 +295,7 @@ func TestKillNine(t *testing.T) {
 				t.Errorf("UIN %d has version %d, but %d was acknowledged", uin, got, want)
 			}
 		}
-		_, err = s.Check(t.Context())
+		_, err = s.Check(t.Context(), nil)
 		must(t, errors.Join(err, s.Close()))
 	}
 }

@@ -14,6 +14,7 @@ const (
 	indexMagic    = "BRLI"
 	bucketMagic   = "BRLB"
 	blockMagic    = "BRLV"
+	batchMagic    = "BRLJ"
 
 	kinds   = 256
 	classes = 15
@@ -28,6 +29,7 @@ const (
 	blocksOffset    = 320 << 10 // Leaves a bit for every kind of every user, and for writes under way.
 	maxBitmapSize   = blocksOffset - bitmapOffset
 	blockHeaderSize = 32
+	batchHeaderSize = 28
 
 	lostBlock = 1<<24 - 1 // In an entry: the value existed, but recovery found no block for it.
 )
@@ -58,6 +60,8 @@ func blockSize(class int) int64 {
 	}
 	return 1024 << class
 }
+
+func blockOffset(class int, block uint32) int64 { return blocksOffset + int64(block)*blockSize(class) }
 
 type key struct {
 	uin  uint32
@@ -187,4 +191,28 @@ func parseIndexHeader(b []byte) (h indexHeader, err error) {
 		h.tables[kind] = le.Uint32(b[20+classes*8+kind*4:])
 	}
 	return h, nil
+}
+
+// sealBatch fills in the header at the start of one of the journal's batches.
+func sealBatch(raw []byte, generation uint64) {
+	copy(raw, batchMagic)
+	le.PutUint32(raw[8:], formatVersion)
+	le.PutUint64(raw[12:], generation)
+	le.PutUint64(raw[20:], uint64(len(raw)))
+	le.PutUint32(raw[4:], checksum(raw[8:]))
+}
+
+// parseBatch returns a nil body unless raw starts with a whole batch.
+func parseBatch(raw []byte) (generation uint64, body []byte, err error) {
+	if len(raw) < batchHeaderSize || string(raw[:4]) != batchMagic {
+		return 0, nil, nil
+	}
+	size := le.Uint64(raw[20:])
+	if size < batchHeaderSize || size > uint64(len(raw)) || le.Uint32(raw[4:]) != checksum(raw[8:size]) {
+		return 0, nil, nil
+	}
+	if version := le.Uint32(raw[8:]); version != formatVersion {
+		return 0, nil, fmt.Errorf("%w: version %d, not %d", ErrVersion, version, formatVersion)
+	}
+	return le.Uint64(raw[12:]), raw[batchHeaderSize:size], nil
 }

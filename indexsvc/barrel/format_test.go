@@ -57,7 +57,7 @@ func FuzzBackup(f *testing.F) {
 	f.Fuzz(func(t *testing.T, backup []byte) {
 		s := open(t, t.TempDir(), Options{NoSync: true})
 		filled, _ := s.fill(t.Context(), bytes.NewReader(backup))
-		if checked, err := s.Check(t.Context()); err != nil || checked.Values > filled.Values {
+		if checked, err := s.Check(t.Context(), nil); err != nil || checked.Values > filled.Values {
 			t.Errorf("filled %+v, but found %+v, %v", filled, checked, err)
 		}
 	})

@@ -11,9 +11,10 @@ import (
 // Its blocks are the truth. The index and the bitmaps are never synced, and are believed only when
 // a clean index header vouches for them; otherwise they are rebuilt from the blocks.
 type group struct {
-	number uint32
-	dir    string
-	volume volume
+	number  uint32
+	dir     string
+	volume  volume
+	journal *journal // Nil if writes need not be durable.
 
 	mu       sync.RWMutex // Not held while a block is written or synced, so writers do not stall readers.
 	loaded   bool
@@ -44,8 +45,11 @@ func (g *group) get(k key) (data []byte, found bool, err error) {
 	if e.sequence == 0 {
 		return nil, false, nil
 	}
-	data, err = g.buckets[classOf(e.size)].read(k, e)
-	return data, true, err
+	block, err := g.buckets[classOf(e.size)].read(k, e, nil)
+	if err != nil {
+		return nil, true, err
+	}
+	return block[blockHeaderSize:], true, nil
 }
 
 // put writes to a free block, and frees the old one only once the new one is durable.
@@ -55,20 +59,19 @@ func (g *group) put(k key, data []byte) error {
 		return err
 	}
 	b := &g.buckets[classOf(e.size)]
-	err = b.write(e.block, blockHeader{k, e.sequence, e.size, checksum(data)}, data)
+	err = b.write(e.block, blockHeader{k, e.sequence, e.size, checksum(data)}, data, g.journal)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.reserved--
-	if err == nil {
-		err = g.commit(k, e)
-	}
 	if err != nil {
 		// Keep a later recovery from adopting the refused value, if the disk still lets us.
 		_ = writeAt(b.file, make([]byte, blockHeaderSize), b.offset(e.block))
 		b.free(e.block)
+		return err
 	}
-	return err
+	g.commit(k, e)
+	return nil
 }
 
 func (g *group) reserve(size uint32) (entry, error) {
@@ -96,26 +99,20 @@ func (g *group) reserve(size uint32) (entry, error) {
 
 // commit points the index at a durable block. The entry is written at once, though recovery would find
 // the block anyway, so that damage to it after a crash is not mistaken for a torn write.
-func (g *group) commit(k key, e entry) error {
+func (g *group) commit(k key, e entry) {
 	t := g.table(k.kind)
 	old := t.get(k.uin)
 	if old.sequence > e.sequence { // A write that began later finished first.
 		g.buckets[classOf(e.size)].free(e.block)
-		return nil
+		return
 	}
-	slot := t.slot(k.uin)
-	before := [entrySize]byte(slot)
 	t.set(k.uin, e)
-	offset := tableOffset(k.kind) + int64(k.uin%GroupSize)*entrySize
-	if err := writeAt(g.index, slot, offset); err != nil {
-		copy(slot, before[:])
-		g.stale[k.kind] = writeAt(g.index, slot, offset) != nil || g.stale[k.kind]
-		return err
+	if writeAt(g.index, t.slot(k.uin), tableOffset(k.kind)+int64(k.uin%GroupSize)*entrySize) != nil {
+		g.stale[k.kind] = true // The value is safe all the same.
 	}
 	if old.sequence != 0 {
 		g.buckets[classOf(old.size)].free(old.block)
 	}
-	return nil
 }
 
 func (g *group) table(kind uint8) table {

@@ -96,7 +96,7 @@ func (g *group) scan(b *bucket, hints, found *[kinds]table) error {
 		}
 		// A bad block that the index knows is damage, and reading it will say so. Any other was torn.
 		if e != hint {
-			if _, err := b.read(h.key, e); errors.Is(err, ErrCorrupt) {
+			if _, err := b.read(h.key, e, nil); errors.Is(err, ErrCorrupt) {
 				continue
 			} else if err != nil {
 				return err

@@ -42,8 +42,9 @@ func openSimulated(t *testing.T, dir string, options Options) (*Store, *simulate
 }
 
 func (d *simulatedDisk) openStore(t *testing.T, options Options) *Store {
-	s := open(t, d.root, options)
-	s.volume = d
+	s, err := openOn(d, d.root, options)
+	must(t, err)
+	t.Cleanup(func() { s.Close() })
 	return s
 }
 
@@ -111,8 +112,10 @@ func (f simulatedFile) Close() error {
 // and each write that was not synced is kept, lost, or torn at any byte.
 func (d *simulatedDisk) afterPowerFailure(t *testing.T, random *rand.Rand) string {
 	dir := t.TempDir()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, path := range slices.Sorted(maps.Keys(d.files)) {
-		if parent := filepath.Dir(path); !d.durableNames[path] || !d.durableNames[parent] || !d.durableNames[filepath.Dir(parent)] {
+		if !d.reachable(path) {
 			continue
 		}
 		writes := slices.Clone(d.files[path].synced)
@@ -134,6 +137,10 @@ func (d *simulatedDisk) afterPowerFailure(t *testing.T, random *rand.Rand) strin
 		must(t, f.Close())
 	}
 	return dir
+}
+
+func (d *simulatedDisk) reachable(path string) bool {
+	return path == d.root || d.durableNames[path] && d.reachable(filepath.Dir(path))
 }
 
 var errDiskFull = &os.PathError{Op: "write", Path: "simulated", Err: syscall.ENOSPC}

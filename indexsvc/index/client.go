@@ -1,12 +1,8 @@
 package index
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"io"
 
-	"github.com/timetrack/timetrack/indexsvc/barrel"
 	"github.com/timetrack/timetrack/indexsvc/internal/rpc"
 )
 
@@ -16,6 +12,17 @@ type Client rpc.Peer
 // Get reads some kinds of a user's data in one call.
 func (c Client) Get(ctx context.Context, uin uint32, kinds ...string) (UserData, error) {
 	return rpc.Call[UserData](ctx, rpc.Peer(c), "Get", request[any]{UIN: uin, Kinds: kinds})
+}
+
+// Mail reads one row of the mail index.
+func (c Client) Mail(ctx context.Context, uin uint32, id int64) (Mail, error) {
+	return rpc.Call[Mail](ctx, rpc.Peer(c), "Row", request[any]{UIN: uin, Kind: KindMail, ID: id})
+}
+
+// ListMail reads one page of a folder. See [Selection].
+func (c Client) ListMail(ctx context.Context, uin uint32, folder string, before int64, limit int) (Page[Mail], error) {
+	only := Selection{Field: "folder", Value: folder, Before: before, Limit: limit}
+	return rpc.Call[Page[Mail]](ctx, rpc.Peer(c), "List", request[any]{UIN: uin, Kind: KindMail, Only: only})
 }
 
 // Add appends a row, given as a [Row] or a struct such as [Mail], and returns its id.
@@ -38,32 +45,4 @@ func (c Client) Remove(ctx context.Context, uin uint32, kind string, ids ...int6
 // CacheStats reports the server's cache.
 func (c Client) CacheStats(ctx context.Context) (CacheStats, error) {
 	return rpc.Call[CacheStats](ctx, rpc.Peer(c), "Stats", rpc.None{})
-}
-
-// Check runs the consistency check. Faults are in the Report, not the error.
-func (c Client) Check(ctx context.Context) (barrel.Report, error) {
-	return c.report(ctx, "Check", io.Discard)
-}
-
-// Backup writes a backup for [barrel.Restore] to w. Damaged values are in the Report, not the error.
-func (c Client) Backup(ctx context.Context, w io.Writer) (barrel.Report, error) {
-	return c.report(ctx, "Backup", w)
-}
-
-func (c Client) report(ctx context.Context, operation string, rest io.Writer) (report barrel.Report, err error) {
-	body, err := rpc.Stream(ctx, rpc.Peer(c), operation, rpc.None{})
-	if err != nil {
-		return report, err
-	}
-	defer body.Close()
-	reader := bufio.NewReader(body)
-	line, err := reader.ReadBytes('\n')
-	if err != nil {
-		return report, err
-	}
-	if err := json.Unmarshal(line, &report); err != nil {
-		return report, err
-	}
-	_, err = io.Copy(rest, reader)
-	return report, err
 }

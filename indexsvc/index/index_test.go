@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -102,6 +103,68 @@ func TestCallsOverHTTP(t *testing.T) {
 	}
 }
 
+func TestPagesOfAFolderAddUpToItsMail(t *testing.T) {
+	web := httptest.NewServer(serverWith(t, openStorage(t, 0), DefaultTable).Handler())
+	defer web.Close()
+	client, ctx, random := Client{Address: web.Listener.Addr().String()}, t.Context(), rand.New(rand.NewPCG(2, 2))
+	folders, want := []string{Inbox, Junk, ""}, map[string][]Mail{}
+	for i := range 40 {
+		mail := Mail{Folder: folders[random.IntN(3)], Subject: Inbox, Size: int64(i)}
+		var err error
+		mail.ID, err = client.Add(ctx, 1, KindMail, mail)
+		must(t, err)
+		if i%5 == 4 {
+			must(t, client.Remove(ctx, 1, KindMail, mail.ID))
+			if _, err := client.Mail(ctx, 1, mail.ID); !errors.Is(err, rpc.ErrNotFound) {
+				t.Errorf("a removed mail: %v", err)
+			}
+		} else if got, err := client.Mail(ctx, 1, mail.ID); err != nil || got != mail {
+			t.Errorf("got %+v, %v; want %+v", got, err, mail)
+		} else {
+			want[mail.Folder] = append([]Mail{mail}, want[mail.Folder]...)
+		}
+	}
+	for _, folder := range folders {
+		for _, limit := range []int{1, 4, len(want[folder])} {
+			var got []Mail
+			for before, more := int64(0), true; more; before = got[len(got)-1].ID {
+				page, err := client.ListMail(ctx, 1, folder, before, limit)
+				if err != nil || len(page.Rows) == 0 || len(page.Rows) > limit || len(page.Values) != 3 || page.LastID != 40 {
+					t.Fatalf("%q before %d: %+v, %v", folder, before, page, err)
+				}
+				got, more = append(got, page.Rows...), page.More
+			}
+			if !reflect.DeepEqual(got, want[folder]) {
+				t.Errorf("%q in pages of %d = %v, want %v", folder, limit, got, want[folder])
+			}
+		}
+	}
+	if _, err := client.ListMail(ctx, 1, Inbox, 0, 0); !errors.Is(err, rpc.ErrRefused) {
+		t.Errorf("no limit: %v", err)
+	}
+}
+
+func TestCheckAndBackupReportProgressAndFailure(t *testing.T) {
+	storage := openStorage(t, 0)
+	web := httptest.NewServer(serverWith(t, storage, DefaultTable).Handler())
+	defer web.Close()
+	client, ctx := Client{Address: web.Listener.Addr().String()}, t.Context()
+	must(t, errors.Join(storage.Put(ctx, 1, 0, []byte("a")), storage.Put(ctx, 899_999_999, 0, []byte("b"))))
+	var backup bytes.Buffer
+	var steps []int
+	_, err := client.Backup(ctx, &backup, func(done, total int) { steps = append(steps, done, total) })
+	if err != nil || !reflect.DeepEqual(steps, []int{1, 2, 2, 2}) {
+		t.Errorf("progress was %v, %v", steps, err)
+	}
+	if report, err := barrel.Restore(ctx, t.TempDir(), &backup); err != nil || report.Values != 2 {
+		t.Errorf("Restore = %+v, %v", report, err)
+	}
+	must(t, storage.Close())
+	if _, err := client.Check(ctx, nil); err == nil || !strings.Contains(err.Error(), barrel.ErrClosed.Error()) {
+		t.Errorf("Check of a closed store: %v", err)
+	}
+}
+
 func TestARecordPast16MiBIsRefused(t *testing.T) {
 	s := serverWith(t, openStorage(t, 0), DefaultTable)
 	_, err := s.Add(t.Context(), 1, KindFolders, Row{"name": "small"})
@@ -161,6 +224,27 @@ func TestCacheStaysWithinItsLimitAndNeverServesOldData(t *testing.T) {
 	}
 	if stats := s.CacheStats(); stats.Hits == 0 || stats.Misses == 0 {
 		t.Errorf("%+v", stats)
+	}
+}
+
+func TestCacheDropsTheLeastRecentlyUsed(t *testing.T) {
+	const room = 5
+	c, random := newCache(cacheShards*room*entryOverhead), rand.New(rand.NewPCG(3, 3))
+	var recent []key // Most recent last.
+	for step := range 2000 {
+		k := key{0, uint8(random.IntN(2 * room))}
+		_, hit := c.get(k)
+		if hit != slices.Contains(recent, k) {
+			t.Fatalf("step %d: %v with %v in the cache: hit is %v", step, k, recent, hit)
+		}
+		if !hit || random.IntN(2) == 0 {
+			c.put(k, nil)
+		}
+		recent = append(slices.DeleteFunc(recent, func(other key) bool { return other == k }), k)
+		recent = recent[max(0, len(recent)-room):]
+	}
+	if used := len(c.shards[0].entries); used > room+1 {
+		t.Errorf("%d places are kept for %d entries", used, room)
 	}
 }
 

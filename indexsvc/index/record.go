@@ -1,6 +1,7 @@
 package index
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,13 @@ var errBadRecord = errors.New("the stored value is not a record")
 
 // A Row maps field names to a string, an int64 or a bool. One that was read also has its "id".
 type Row map[string]any
+
+// UnmarshalJSON keeps numbers as text, since a long does not fit a float.
+func (r *Row) UnmarshalJSON(raw []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	return decoder.Decode((*map[string]any)(r))
+}
 
 // A record is one user's rows of one kind. Fields stay encoded until they are asked for,
 // so those that this server's table does not know pass through it unharmed.
@@ -52,6 +60,7 @@ func parseRecord(b []byte) (r record, err error) {
 	if len(b) > 0 {
 		r.lastID, b, err = cutNumber(b)
 	}
+	r.rows = make([]storedRow, 0, min(r.lastID, uint64(len(b)/64))+1) // A guess, which fits the mail index.
 	for err == nil && len(b) > 0 {
 		var row storedRow
 		if row.id, b, err = cutNumber(b); err == nil {
@@ -60,6 +69,15 @@ func parseRecord(b []byte) (r record, err error) {
 		}
 	}
 	return r, err
+}
+
+func (r *record) find(id int64) *storedRow {
+	for i := range r.rows {
+		if r.rows[i].id == uint64(id) {
+			return &r.rows[i]
+		}
+	}
+	return nil
 }
 
 func (r *record) encode() []byte {
@@ -91,6 +109,19 @@ func eachField(fields []byte, visit func(tag uint64, value []byte) error) error 
 	}
 	return nil
 }
+
+// find returns the field's encoded value in a row, which is empty if the row predates the field.
+func (f field) find(row storedRow) (found []byte, err error) {
+	err = eachField(row.fields, func(tag uint64, value []byte) error {
+		if tag == f.tag() {
+			found = value
+		}
+		return nil
+	})
+	return found, err
+}
+
+func (f field) tag() uint64 { return f.number<<2 | uint64(f.typ) }
 
 // decode gives every field of the kind. One that the row predates is "", 0 or false.
 func (k *kind) decode(stored storedRow) (Row, error) {
@@ -145,7 +176,7 @@ func (k *kind) merge(fields []byte, changes Row) (merged []byte, err error) {
 		if !ok {
 			return nil, rpc.Refuse("%s.%s must be a %s", k.name, name, typeNames[f.typ])
 		}
-		merged = appendBytes(binary.AppendUvarint(merged, f.number<<2|uint64(f.typ)), value)
+		merged = appendBytes(binary.AppendUvarint(merged, f.tag()), value)
 	}
 	return merged, nil
 }

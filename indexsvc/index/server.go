@@ -19,23 +19,45 @@ type Server struct {
 // Get returns a user's rows of one kind, oldest first.
 func (s *Server) Get(ctx context.Context, uin uint32, kindName string) (rows []Row, err error) {
 	defer tracker.TimeTrack(&ctx).EndErr(&err)
-	k, err := s.kind(kindName)
+	k, r, err := s.read(ctx, uin, kindName)
 	if err != nil {
 		return nil, err
+	}
+	return k.decodeRows(ctx, r.rows)
+}
+
+// Row returns one row.
+func (s *Server) Row(ctx context.Context, uin uint32, kindName string, id int64) (Row, error) {
+	defer tracker.TimeTrack(&ctx).End() // A missing row is no failure, and Storage counts its own.
+	k, r, err := s.read(ctx, uin, kindName)
+	if err != nil {
+		return nil, err
+	}
+	row := r.find(id)
+	if row == nil {
+		return nil, rpc.ErrNotFound
+	}
+	return k.decode(*row)
+}
+
+func (s *Server) read(ctx context.Context, uin uint32, kindName string) (*kind, record, error) {
+	k, err := s.kind(kindName)
+	if err != nil {
+		return nil, record{}, err
 	}
 	value, err := s.Storage.Get(ctx, uin, k.number)
 	if err != nil {
-		return nil, err
+		return nil, record{}, err
 	}
-	return decodeRows(ctx, k, value)
+	r, err := parseRecord(value)
+	return k, r, err
 }
 
-func decodeRows(ctx context.Context, k *kind, value []byte) ([]Row, error) {
-	defer tracker.TimeTrack(&ctx).End()
-	r, err := parseRecord(value)
-	rows := make([]Row, len(r.rows))
+func (k *kind) decodeRows(ctx context.Context, stored []storedRow) (rows []Row, err error) {
+	defer tracker.TimeTrack(&ctx).EndErr(&err)
+	rows = make([]Row, len(stored))
 	for i := 0; err == nil && i < len(rows); i++ {
-		rows[i], err = k.decode(r.rows[i])
+		rows[i], err = k.decode(stored[i])
 	}
 	return rows, err
 }
@@ -56,11 +78,11 @@ func (s *Server) Add(ctx context.Context, uin uint32, kindName string, row Row) 
 func (s *Server) Set(ctx context.Context, uin uint32, kindName string, id int64, changes Row) (err error) {
 	defer tracker.TimeTrack(&ctx).EndErr(&err)
 	return s.update(ctx, uin, kindName, func(k *kind, r *record) (err error) {
-		i := slices.IndexFunc(r.rows, func(row storedRow) bool { return row.id == uint64(id) })
-		if i < 0 {
+		row := r.find(id)
+		if row == nil {
 			return rpc.ErrNotFound
 		}
-		r.rows[i].fields, err = k.merge(r.rows[i].fields, changes)
+		row.fields, err = k.merge(row.fields, changes)
 		return err
 	})
 }

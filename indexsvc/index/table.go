@@ -114,15 +114,15 @@ func isTitle(cells []string) bool {
 
 func (t *Table) add(cells []string) error {
 	if len(cells) != 5 {
-		return fmt.Errorf("found %d cells, but need five: kind number, kind, field number, field and type", len(cells))
+		return fmt.Errorf("found %d cells, but need five without spaces in them: kind number, kind, field number, field and type", len(cells))
 	}
 	kindNumber, err := strconv.ParseUint(cells[0], 10, 8)
 	if err != nil {
-		return fmt.Errorf("kind number %q is not between 0 and 255", cells[0])
+		return fmt.Errorf("kind number %q is not a whole number from 0 to 255", cells[0])
 	}
 	number, err := strconv.ParseUint(cells[2], 10, 16)
 	if err != nil {
-		return fmt.Errorf("field number %q is not between 0 and 65535", cells[2])
+		return fmt.Errorf("field number %q is not a whole number from 0 to 65535", cells[2])
 	}
 	kindName, name := cells[1], cells[3]
 	if !validName.MatchString(kindName) || !validName.MatchString(name) || name == idField {

@@ -30,6 +30,8 @@ type Options struct {
 	Mails int     // How many mails each user starts with. Zero means 20.
 	Rate  float64 // Operations a second. Zero means 100.
 	Seed  uint64
+	// OnUser is called, from several goroutines, as each user becomes ready.
+	OnUser func()
 }
 
 // A Result counts what a run did.
@@ -81,7 +83,13 @@ func New(ctx context.Context, system *indexsvc.Client, options Options) (*Genera
 	group, preparing := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	for user := 0; user < options.Users && preparing.Err() == nil; user++ {
-		group.Go(func() error { return g.prepare(preparing, user) })
+		group.Go(func() error {
+			err := g.prepare(preparing, user)
+			if err == nil && options.OnUser != nil {
+				options.OnUser()
+			}
+			return err
+		})
 	}
 	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ package bg
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -32,9 +31,12 @@ const giveUpAfter = 72 * time.Hour
 type Envelope struct {
 	From    string    `json:"from"` // Empty for a bounce.
 	To      []string  `json:"to"`
-	Message []byte    `json:"message"`
+	Message []byte    `json:"-"`
 	Queued  time.Time `json:"queued,omitzero"`
 }
+
+// Payload makes an Envelope an [rpc.Carrier], in calls and in its file.
+func (e *Envelope) Payload() *[]byte { return &e.Message }
 
 // A Queue keeps each envelope in a file until every recipient has it or has bounced.
 // A crash during delivery can send a mail twice, but not lose it.
@@ -46,18 +48,25 @@ type Queue struct {
 	Tracker   *tracker.Tracker
 	Logger    *slog.Logger
 
-	lanes map[smtpio.Server]lane
+	lanes map[smtpio.Server]*lane
 }
 
-// A lane is the envelopes for one server. Each is worked apart, so that a silent relay holds up no local mail.
-type lane struct {
-	suffix string // Of its files' names.
-	wake   chan struct{}
+// Open lists what an earlier run left, oldest first. Call it before anything else.
+func (q *Queue) Open() error {
+	q.lanes = map[smtpio.Server]*lane{q.MX: newLane(".local"), q.Relay: newLane(".relay")}
+	entries, err := os.ReadDir(q.Dir)
+	for _, entry := range entries {
+		for _, l := range q.lanes {
+			if strings.HasSuffix(entry.Name(), l.suffix) {
+				l.add(attempt{name: entry.Name()})
+			}
+		}
+	}
+	return err
 }
 
-// Handler serves the calls that a [Client] makes. Call it before Run.
+// Handler serves the calls that a [Client] makes.
 func (q *Queue) Handler() *http.ServeMux {
-	q.lanes = map[smtpio.Server]lane{q.MX: {".local.json", make(chan struct{}, 1)}, q.Relay: {".relay.json", make(chan struct{}, 1)}}
 	mux := http.NewServeMux()
 	rpc.Handle(mux, "Enqueue", func(ctx context.Context, e Envelope) (rpc.None, error) {
 		if len(e.To) == 0 || len(e.To) > message.MaxRecipients || len(e.Message) > message.MaxSize {
@@ -85,26 +94,24 @@ func (q *Queue) serverFor(address string) smtpio.Server {
 
 func (q *Queue) enqueue(ctx context.Context, e Envelope) (err error) {
 	defer tracker.TimeTrack(&ctx).EndErr(&err)
-	recipients := map[lane][]string{}
+	recipients := map[*lane][]string{}
 	for _, to := range e.To {
 		l := q.lanes[q.serverFor(to)]
 		recipients[l] = append(recipients[l], to)
 	}
 	for l, to := range recipients {
 		e.To, e.Queued = to, time.Now()
-		if err := q.save(fmt.Sprintf("%020d-%s%s", e.Queued.UnixNano(), rand.Text(), l.suffix), e); err != nil {
+		name := fmt.Sprintf("%020d-%s%s", e.Queued.UnixNano(), rand.Text(), l.suffix)
+		if err := q.save(name, e); err != nil {
 			return err
 		}
-		select {
-		case l.wake <- struct{}{}:
-		default:
-		}
+		l.add(attempt{name: name})
 	}
 	return nil
 }
 
 func (q *Queue) save(name string, e Envelope) error {
-	raw, err := json.Marshal(e)
+	raw, err := rpc.Marshal(&e)
 	if err != nil {
 		return err
 	}
@@ -120,44 +127,37 @@ func (q *Queue) Run(ctx context.Context) {
 	}
 }
 
-func (q *Queue) work(ctx context.Context, l lane) {
-	type retry struct {
-		failures int
-		due      time.Time
-	}
-	retries := map[string]retry{}
-	for ticks := time.Tick(time.Second); ctx.Err() == nil; {
-		entries, err := os.ReadDir(q.Dir)
-		if err != nil {
-			q.Logger.Error("cannot read the queue", "error", err)
-		}
-		for _, entry := range entries {
-			name, last := entry.Name(), retries[entry.Name()]
-			if !strings.HasSuffix(name, l.suffix) || time.Now().Before(last.due) {
+func (q *Queue) work(ctx context.Context, l *lane) {
+	var warned time.Time
+	for ctx.Err() == nil {
+		for _, a := range l.take(ctx) {
+			err := q.deliver(ctx, a.name)
+			if ctx.Err() != nil {
+				return
+			}
+			if err == nil {
 				continue
 			}
-			delete(retries, name)
-			if err := q.deliver(ctx, name); ctx.Err() != nil {
-				return
-			} else if err != nil {
-				q.Logger.Warn("delivery will be tried again", "file", name, "error", err)
-				retries[name] = retry{last.failures + 1, time.Now().Add(time.Second << min(last.failures, 10))}
+			// A server that is away fails the whole backlog alike, and the timings count each failure.
+			if time.Since(warned) > time.Minute {
+				q.Logger.Warn("delivery will be tried again", "file", a.name, "error", err)
+				warned = time.Now()
 			}
-		}
-		select {
-		case <-ctx.Done():
-		case <-l.wake:
-		case <-ticks:
+			time.AfterFunc(time.Second<<min(a.failures, 10), func() { l.add(attempt{a.name, a.failures + 1}) })
 		}
 	}
 }
 
+// deliver is an entry point for each envelope, so that the worker's waiting is not timed.
 func (q *Queue) deliver(ctx context.Context, name string) (err error) {
 	ctx, span := q.Tracker.Entry(ctx, "send queued mail")
 	defer span.EndErr(&err)
 	var e Envelope
 	raw, err := os.ReadFile(filepath.Join(q.Dir, name))
-	if err = errors.Join(err, json.Unmarshal(raw, &e)); err != nil {
+	if errors.Is(err, os.ErrNotExist) {
+		return nil // An operator has taken it out of the queue.
+	}
+	if err = errors.Join(err, rpc.Unmarshal(raw, &e)); err != nil {
 		return err
 	}
 	var waiting []string
@@ -201,6 +201,6 @@ type Client rpc.Peer
 
 // Enqueue returns once the envelope is on disk.
 func (c Client) Enqueue(ctx context.Context, e Envelope) error {
-	_, err := rpc.Call[rpc.None](ctx, rpc.Peer(c), "Enqueue", e)
+	_, err := rpc.Call[rpc.None](ctx, rpc.Peer(c), "Enqueue", &e)
 	return err
 }

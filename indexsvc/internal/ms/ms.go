@@ -22,8 +22,14 @@ var validName = regexp.MustCompile(`^[A-Z2-7]{26,64}$`)
 type request struct {
 	UIN     uint32 `json:"uin"`
 	Name    string `json:"name,omitempty"`
-	Message []byte `json:"message,omitempty"`
+	Message []byte `json:"-"`
 }
+
+func (r *request) Payload() *[]byte { return &r.Message }
+
+type reply struct{ message []byte }
+
+func (r *reply) Payload() *[]byte { return &r.message }
 
 type server struct {
 	dir  string
@@ -53,16 +59,16 @@ func (s *server) writeMessage(ctx context.Context, r request) (name string, err 
 	return name, disk.WriteFile(filepath.Join(s.userDir(r.UIN), name), r.Message, s.sync)
 }
 
-func (s *server) readMessage(ctx context.Context, r request) (message []byte, err error) {
+func (s *server) readMessage(ctx context.Context, r request) (found reply, err error) {
 	defer tracker.TimeTrack(&ctx).EndErr(&err)
 	if !validName.MatchString(r.Name) {
-		return nil, rpc.ErrNotFound
+		return found, rpc.ErrNotFound
 	}
-	message, err = os.ReadFile(filepath.Join(s.userDir(r.UIN), r.Name))
+	found.message, err = os.ReadFile(filepath.Join(s.userDir(r.UIN), r.Name))
 	if errors.Is(err, os.ErrNotExist) {
 		err = rpc.ErrNotFound
 	}
-	return message, err
+	return found, err
 }
 
 func (s *server) deleteMessage(ctx context.Context, r request) (_ rpc.None, err error) {
@@ -78,16 +84,17 @@ type Client rpc.Peer
 
 // Put stores a message and returns its name.
 func (c Client) Put(ctx context.Context, uin uint32, message []byte) (string, error) {
-	return rpc.Call[string](ctx, rpc.Peer(c), "Put", request{UIN: uin, Message: message})
+	return rpc.Call[string](ctx, rpc.Peer(c), "Put", &request{UIN: uin, Message: message})
 }
 
 // Get returns a message, or [rpc.ErrNotFound].
 func (c Client) Get(ctx context.Context, uin uint32, name string) ([]byte, error) {
-	return rpc.Call[[]byte](ctx, rpc.Peer(c), "Get", request{UIN: uin, Name: name})
+	found, err := rpc.Call[reply](ctx, rpc.Peer(c), "Get", &request{UIN: uin, Name: name})
+	return found.message, err
 }
 
 // Delete removes a message, if it exists.
 func (c Client) Delete(ctx context.Context, uin uint32, name string) error {
-	_, err := rpc.Call[rpc.None](ctx, rpc.Peer(c), "Delete", request{UIN: uin, Name: name})
+	_, err := rpc.Call[rpc.None](ctx, rpc.Peer(c), "Delete", &request{UIN: uin, Name: name})
 	return err
 }

@@ -91,7 +91,7 @@ func (c *conversation) run(ctx context.Context, verb, argument string) (answer r
 	if loggedIn := c.user.Address != ""; command.state == afterLogin && !loggedIn || command.state == beforeLogin && loggedIn {
 		return answer, rpc.Refuse("%s is not possible now", verb)
 	}
-	ctx, span := c.Tracker.Entry(ctx, verb)
+	ctx, span := c.Tracker.Entry(ctx, verb) // Only a known verb gets here, so a client cannot make up routes.
 	defer rpc.End(span, &err)
 	return command.run(c, ctx, argument)
 }

@@ -1,4 +1,5 @@
 // Package rpc carries calls between the parts of the mail system, as JSON over HTTP.
+// A message travels behind the JSON as it is, since base64 in JSON would cost far more than storing it.
 // Each call is timed as a backend operation by the caller, and as a route by the server.
 package rpc
 
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -56,23 +58,61 @@ func End(span tracker.Span, err *error) {
 // None is the request or reply of an operation that has none.
 type None struct{}
 
+// A Carrier is a value with bytes that follow its JSON.
+type Carrier interface{ Payload() *[]byte }
+
+// Marshal encodes a value, which is a pointer if it is a [Carrier].
+func Marshal(value any) ([]byte, error) {
+	raw, err := json.Marshal(value)
+	raw = append(raw, '\n')
+	if carrier, ok := value.(Carrier); ok {
+		raw = append(raw, *carrier.Payload()...)
+	}
+	return raw, err
+}
+
+// Unmarshal undoes [Marshal]. A payload shares its memory with raw.
+func Unmarshal(raw []byte, value any) error {
+	if carrier, ok := value.(Carrier); ok {
+		raw, *carrier.Payload(), _ = bytes.Cut(raw, []byte("\n"))
+	}
+	return json.Unmarshal(raw, value)
+}
+
+// readAll trusts the announced size only as far as a request may go.
+func readAll(r io.Reader, size int64) ([]byte, error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), maxRequestBytes)+bytes.MinRead))
+	_, err := buffer.ReadFrom(r)
+	return buffer.Bytes(), err
+}
+
 // Handle serves one operation.
 func Handle[Request, Reply any](mux *http.ServeMux, operation string, serve func(context.Context, Request) (Reply, error)) {
+	contentType := "application/json"
+	if _, ok := any(new(Reply)).(Carrier); ok {
+		contentType = "application/octet-stream"
+	}
 	mux.HandleFunc("POST /"+operation, func(w http.ResponseWriter, r *http.Request) {
 		var request Request
-		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
-		decoder.UseNumber() // A long does not fit a float.
-		if err := decoder.Decode(&request); err != nil {
+		raw, err := readAll(http.MaxBytesReader(w, r.Body, maxRequestBytes), r.ContentLength)
+		if err == nil {
+			err = Unmarshal(raw, &request)
+		}
+		if err != nil {
 			http.Error(w, "unreadable request: "+err.Error(), http.StatusUnprocessableEntity)
 			return
 		}
 		reply, err := serve(r.Context(), request)
+		if err == nil {
+			raw, err = Marshal(&reply)
+		}
 		if err != nil {
 			http.Error(w, err.Error(), Status(err))
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(reply) // The caller notices a reply that is cut short.
+		w.Header().Set("Content-Type", contentType)
+		w.Header().Set("Content-Length", strconv.Itoa(len(raw)))
+		w.Write(raw)
 	})
 }
 
@@ -98,20 +138,21 @@ type Peer struct {
 // Transport is shared by every call between parts. It never goes through a proxy.
 var Transport = tracker.Transport(&http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, DisableCompression: true})
 
-// Call runs an operation on a peer.
+// Call runs an operation on a peer. Its span covers the encoding and the whole reply, and stands for the
+// HTTP request inside it, so no client needs a timer of its own.
 func Call[Reply any](ctx context.Context, peer Peer, operation string, request any) (reply Reply, err error) {
 	ctx, span := tracker.Backend(ctx, peer.Name, operation)
 	defer End(span, &err)
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	body, err := Stream(ctx, peer, operation, request)
+	response, err := Stream(ctx, peer, operation, request)
 	if err != nil {
 		return reply, err
 	}
-	defer body.Close()
-	raw, err := io.ReadAll(body)
+	defer response.Body.Close()
+	raw, err := readAll(response.Body, response.ContentLength)
 	if err == nil {
-		err = json.Unmarshal(raw, &reply)
+		err = Unmarshal(raw, &reply)
 	}
 	if err != nil {
 		return reply, fmt.Errorf("%s.%s: %w", peer.Name, operation, err)
@@ -120,8 +161,8 @@ func Call[Reply any](ctx context.Context, peer Peer, operation string, request a
 }
 
 // Stream runs an operation with no time limit, and returns the reply unread.
-func Stream(ctx context.Context, peer Peer, operation string, request any) (io.ReadCloser, error) {
-	body, err := json.Marshal(request)
+func Stream(ctx context.Context, peer Peer, operation string, request any) (*http.Response, error) {
+	body, err := Marshal(request)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +176,7 @@ func Stream(ctx context.Context, peer Peer, operation string, request any) (io.R
 		return nil, fmt.Errorf("%s.%s: %w", peer.Name, operation, err)
 	}
 	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
+		return response, nil
 	}
 	defer response.Body.Close()
 	raw, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // The status is enough without the text.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/timetrack/timetrack/indexsvc/index"
+	"github.com/timetrack/timetrack/indexsvc/internal/message"
 	"github.com/timetrack/timetrack/indexsvc/internal/rpc"
 	"github.com/timetrack/timetrack/tracker"
 )
@@ -36,44 +37,39 @@ type mailLine struct {
 
 func (s *Server) inbox(ctx context.Context, r *request) (any, error) {
 	defer tracker.TimeTrack(&ctx).End()
-	data, err := s.Store.Index.Get(ctx, r.user.UIN, index.KindMail, index.KindFolders)
+	folder := cmp.Or(r.FormValue("folder"), index.Inbox)
+	before, _ := strconv.ParseInt(r.FormValue("before"), 10, 64) // Without a number, show the newest.
+	page, err := s.Store.Index.ListMail(ctx, r.user.UIN, folder, before, mailsPerPage)
 	if err != nil {
 		return nil, err
 	}
-	before, _ := strconv.ParseInt(r.FormValue("before"), 10, 64) // Without a number, show the newest.
-	v := listFolder(ctx, data, cmp.Or(r.FormValue("folder"), index.Inbox), before)
+	data, err := s.Store.Index.Get(ctx, r.user.UIN, index.KindFolders)
+	if err != nil {
+		return nil, err
+	}
+	v := inboxView{Folder: folder, Folders: folderNames(data.Folders, page.Values...), Mail: make([]mailLine, len(page.Rows))}
+	for i, mail := range page.Rows {
+		v.Mail[i] = mailLine{ID: mail.ID, From: mail.From, Subject: mail.Subject, Received: time.Unix(mail.Received, 0), Read: mail.Read}
+		if page.More {
+			v.Older = mail.ID
+		}
+	}
 	if s.Previews {
 		if err := s.loadPreviews(ctx, r.user.UIN, v.Mail); err != nil {
 			return nil, err
 		}
 	}
-	if n := len(data.Mail); n > 0 {
+	if page.LastID > 0 {
 		// The inbox is still worth showing while NewMailSvr is away.
-		if err := s.Store.NewMail.Seen(ctx, r.user.UIN, data.Mail[n-1].ID); err != nil && ctx.Err() == nil {
+		if err := s.Store.NewMail.Seen(ctx, r.user.UIN, page.LastID); err != nil && ctx.Err() == nil {
 			s.Logger.Warn("cannot clear the new-mail mark", "error", err)
 		}
 	}
 	return v, nil
 }
 
-func listFolder(ctx context.Context, data index.UserData, folder string, before int64) inboxView {
-	defer tracker.TimeTrack(&ctx).End()
-	v := inboxView{Folder: folder, Folders: folderNames(data), Mail: []mailLine{}}
-	for _, mail := range slices.Backward(data.Mail) {
-		if mail.Folder != folder || before > 0 && mail.ID >= before {
-			continue
-		}
-		if len(v.Mail) == mailsPerPage {
-			v.Older = v.Mail[mailsPerPage-1].ID
-			break
-		}
-		v.Mail = append(v.Mail, mailLine{ID: mail.ID, From: mail.From, Subject: mail.Subject, Received: time.Unix(mail.Received, 0), Read: mail.Read})
-	}
-	return v
-}
-
 // folderNames includes a deleted folder for as long as it holds mail.
-func folderNames(data index.UserData) []string {
+func folderNames(folders []index.Folder, withMail ...string) []string {
 	names := []string{index.Inbox, index.Sent, index.Junk}
 	seen := map[string]bool{index.Inbox: true, index.Sent: true, index.Junk: true}
 	add := func(name string) {
@@ -81,23 +77,34 @@ func folderNames(data index.UserData) []string {
 			names, seen[name] = append(names, name), true
 		}
 	}
-	for _, folder := range data.Folders {
+	for _, folder := range folders {
 		add(folder.Name)
 	}
-	for _, mail := range data.Mail {
-		add(mail.Folder)
+	for _, name := range withMail {
+		add(name)
 	}
 	return names
 }
 
+// loadPreviews is the mistake that the demo ships and TimeTrack finds: for each mail on the page,
+// it reads the whole index again and then fetches the body.
 func (s *Server) loadPreviews(ctx context.Context, uin uint32, lines []mailLine) (err error) {
 	defer tracker.TimeTrack(&ctx).EndErr(&err)
-	for i := range lines {
-		_, m, err := s.loadMail(ctx, uin, lines[i].ID)
+	for i, line := range lines {
+		data, err := s.Store.Index.Get(ctx, uin, index.KindMail)
+		if err != nil {
+			return err
+		}
+		row := slices.IndexFunc(data.Mail, func(mail index.Mail) bool { return mail.ID == line.ID })
+		if row < 0 {
+			continue // It was deleted meanwhile.
+		}
+		raw, err := s.Store.Messages.Get(ctx, uin, data.Mail[row].Body)
 		if err != nil && !errors.Is(err, rpc.ErrNotFound) {
 			return err
 		}
-		lines[i].Preview = strings.ToValidUTF8(m.Text[:min(len(m.Text), 100)], "")
+		text := message.Parse(ctx, raw).Text
+		lines[i].Preview = strings.ToValidUTF8(text[:min(len(text), 100)], "")
 	}
 	return nil
 }

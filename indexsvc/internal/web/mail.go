@@ -33,21 +33,8 @@ func (s *Server) readMail(ctx context.Context, r *request) (any, error) {
 	return mailView{row.ID, m}, err
 }
 
-func (s *Server) findMail(ctx context.Context, uin uint32, id int64) (index.Mail, error) {
-	data, err := s.Store.Index.Get(ctx, uin, index.KindMail)
-	if err != nil {
-		return index.Mail{}, err
-	}
-	for _, row := range data.Mail {
-		if row.ID == id {
-			return row, nil
-		}
-	}
-	return index.Mail{}, rpc.ErrNotFound
-}
-
 func (s *Server) loadMail(ctx context.Context, uin uint32, id int64) (index.Mail, message.Message, error) {
-	row, err := s.findMail(ctx, uin, id)
+	row, err := s.Store.Index.Mail(ctx, uin, id)
 	if err != nil {
 		return row, message.Message{}, err
 	}
@@ -81,7 +68,7 @@ func (s *Server) attachment(ctx context.Context, r *request) (any, error) {
 }
 
 func (s *Server) deleteMail(ctx context.Context, r *request) (any, error) {
-	row, err := s.findMail(ctx, r.user.UIN, r.id())
+	row, err := s.Store.Index.Mail(ctx, r.user.UIN, r.id())
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func (settingsView) template() string { return "settings.html" }
 
 func (s *Server) settings(ctx context.Context, r *request) (any, error) {
 	data, err := s.Store.Index.Get(ctx, r.user.UIN, index.KindSettings, index.KindFolders, index.KindFilters, index.KindBlacklist, index.KindWhitelist)
-	return settingsView{settingsIn(data), folderNames(data), data.Folders, data.Filters, data.Blacklist, data.Whitelist}, err
+	return settingsView{settingsIn(data), folderNames(data.Folders), data.Folders, data.Filters, data.Blacklist, data.Whitelist}, err
 }
 
 func (s *Server) accountSettings(ctx context.Context, uin uint32) (index.Settings, error) {
