@@ -32,10 +32,14 @@ type cache struct {
 	epoch  time.Time
 }
 
+// A cacheShard links its entries by number. The garbage collector would follow a chain of pointers
+// one cache miss at a time, and hold up requests for milliseconds.
 type cacheShard struct {
-	mu           sync.Mutex
-	entries      map[uint64]*cacheEntry
-	ring         cacheEntry // ring.next is the most recently used, ring.previous the least.
+	mu     sync.Mutex
+	places map[uint64]int32
+	// entries[0] closes the ring: its next is the most recently used, its previous the least.
+	entries      []cacheEntry
+	vacant       []int32
 	bytes, limit int64
 	hits, misses int64
 }
@@ -44,15 +48,13 @@ type cacheEntry struct {
 	id             uint64
 	value          []byte
 	used           time.Duration
-	previous, next *cacheEntry
+	previous, next int32
 }
 
 func newCache(limit int64) *cache {
 	c := &cache{epoch: time.Now()}
 	for i := range c.shards {
-		s := &c.shards[i]
-		s.entries, s.limit = map[uint64]*cacheEntry{}, limit/cacheShards
-		s.ring.previous, s.ring.next = &s.ring, &s.ring
+		c.shards[i] = cacheShard{places: map[uint64]int32{}, entries: make([]cacheEntry, 1), limit: limit / cacheShards}
 	}
 	return c
 }
@@ -63,8 +65,8 @@ func (k key) id() uint64 { return uint64(k.uin)<<8 | uint64(k.kind) }
 func (c *cache) lock(k key) (s *cacheShard, now time.Duration) {
 	s, now = &c.shards[k.uin%cacheShards], time.Since(c.epoch)
 	s.mu.Lock()
-	for oldest := s.ring.previous; oldest != &s.ring && now-oldest.used >= cacheLifetime; oldest = s.ring.previous {
-		s.remove(oldest)
+	for s.oldest() != 0 && now-s.entries[s.oldest()].used >= cacheLifetime {
+		s.remove(s.oldest())
 	}
 	return s, now
 }
@@ -72,39 +74,39 @@ func (c *cache) lock(k key) (s *cacheShard, now time.Duration) {
 func (c *cache) get(k key) ([]byte, bool) {
 	s, now := c.lock(k)
 	defer s.mu.Unlock()
-	e := s.entries[k.id()]
-	if e == nil {
+	place, ok := s.places[k.id()]
+	if !ok {
 		s.misses++
 		return nil, false
 	}
 	s.hits++
-	e.unlink()
-	s.pushFront(e, now)
-	return e.value, true
+	s.unlink(place)
+	s.pushFront(place, now)
+	return s.entries[place].value, true
 }
 
 func (c *cache) put(k key, value []byte) {
 	s, now := c.lock(k)
 	defer s.mu.Unlock()
-	e := s.entries[k.id()]
-	if e != nil {
-		s.remove(e)
+	if place, ok := s.places[k.id()]; ok {
+		s.remove(place)
 	}
 	size := int64(cap(value)) + entryOverhead
 	if size > s.limit {
 		return
 	}
 	for s.bytes+size > s.limit {
-		e = s.ring.previous
-		s.remove(e)
+		s.remove(s.oldest())
 	}
-	if e == nil {
-		e = new(cacheEntry)
+	place := int32(len(s.entries))
+	if last := len(s.vacant) - 1; last >= 0 {
+		place, s.vacant = s.vacant[last], s.vacant[:last]
+	} else {
+		s.entries = append(s.entries, cacheEntry{})
 	}
-	e.id, e.value = k.id(), value
-	s.entries[e.id] = e
+	s.entries[place], s.places[k.id()] = cacheEntry{id: k.id(), value: value}, place
 	s.bytes += size
-	s.pushFront(e, now)
+	s.pushFront(place, now)
 }
 
 func (c *cache) stats() (stats CacheStats) {
@@ -112,7 +114,7 @@ func (c *cache) stats() (stats CacheStats) {
 		s, _ := c.lock(key{uin: i})
 		stats.Hits += s.hits
 		stats.Misses += s.misses
-		stats.Entries += len(s.entries)
+		stats.Entries += len(s.places)
 		stats.Bytes += s.bytes
 		s.mu.Unlock()
 	}
@@ -122,15 +124,23 @@ func (c *cache) stats() (stats CacheStats) {
 	return stats
 }
 
-func (s *cacheShard) pushFront(e *cacheEntry, now time.Duration) {
-	e.used, e.previous, e.next = now, &s.ring, s.ring.next
-	e.previous.next, e.next.previous = e, e
+func (s *cacheShard) oldest() int32 { return s.entries[0].previous }
+
+func (s *cacheShard) pushFront(place int32, now time.Duration) {
+	e := &s.entries[place]
+	e.used, e.previous, e.next = now, 0, s.entries[0].next
+	s.entries[0].next, s.entries[e.next].previous = place, place
 }
 
-func (s *cacheShard) remove(e *cacheEntry) {
-	e.unlink()
-	delete(s.entries, e.id)
+func (s *cacheShard) unlink(place int32) {
+	e := &s.entries[place]
+	s.entries[e.previous].next, s.entries[e.next].previous = e.next, e.previous
+}
+
+func (s *cacheShard) remove(place int32) {
+	s.unlink(place)
+	e := &s.entries[place]
+	delete(s.places, e.id)
 	s.bytes -= int64(cap(e.value)) + entryOverhead
+	e.value, s.vacant = nil, append(s.vacant, place)
 }
-
-func (e *cacheEntry) unlink() { e.previous.next, e.next.previous = e.next, e.previous }
