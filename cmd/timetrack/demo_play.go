@@ -12,25 +12,33 @@ import (
 	"github.com/timetrack/timetrack/indexsvc/load"
 )
 
-// reportAfter leaves at least one whole ten-second slot of the new version to report on.
-const reportAfter = 22 * time.Second
+const (
+	slot         = 10 * time.Second // The finest that the store keeps.
+	figuresAfter = 5 * time.Second  // From the start of the load, and of the new version.
+	earliestShip = 20 * time.Second // From the start of the demo.
+	// From the regression. The report needs a whole slot of the new version, and the alert a window of two.
+	reportAfter = 22 * time.Second
+	mailsAfter  = 35 * time.Second
+)
 
-// play prints the addresses, then runs the load and ships the regression, until time is up or ctx ends.
+// play runs the load and ships the regression, until time is up or ctx ends.
 func (d *demo) play(ctx context.Context) error {
-	d.say(`TimeTrack is measuring a small mail system. The users and their mail are made up; every timing is real.
-
-  Dashboards  %s
-  Webmail     http://%s/login?address=%s  (password %q; your browser's timings appear under Pages)
-  Mailbox     %s  (alerts and reports arrive here)
-
-After %v, a slower version of the webmail ships. Ctrl-C ends the demo and prints the call report.
-`, d.suite.Server.URL(), d.mail.Address(indexsvc.Edge), demoUser, demoPassword, d.mailbox.URL, d.ShipAfter)
-
-	playing, stop := context.WithDeadline(ctx, d.began.Add(d.For))
+	d.printWelcome()
+	// With a deadline, a connection could time out just before the context ends, and pass for a failure.
+	playing, stop := context.WithCancel(ctx)
 	defer stop()
+	defer time.AfterFunc(d.For-time.Since(d.began), stop).Stop()
 	tasks, running := errgroup.WithContext(playing)
-	tasks.Go(func() error { return d.generateLoad(running) })
-	tasks.Go(func() error { return d.shipRegression(running) })
+	tasks.Go(func() error {
+		generator, err := d.prepareUsers(running)
+		if err != nil {
+			return err
+		}
+		d.note("%d users are at work on version %s, at %v operations a second.", demoLoad.Users, goodVersion, demoLoad.Rate)
+		tasks.Go(func() error { return d.shipRegression(running) })
+		d.note("The load has ended: %v.", generator.Run(running, d.For))
+		return nil
+	})
 	select {
 	case <-running.Done():
 	case <-d.suite.Failed(): // Closing the suite gives the reason.
@@ -44,40 +52,43 @@ After %v, a slower version of the webmail ships. Ctrl-C ends the demo and prints
 	return nil
 }
 
-func (d *demo) generateLoad(ctx context.Context) error {
+func (d *demo) prepareUsers(ctx context.Context) (*load.Generator, error) {
 	_, err := d.mail.Session(ctx, demoUser)
 	isNew := errors.Is(err, indexsvc.ErrNoUser)
 	if isNew {
 		_, err = d.mail.AddUser(ctx, demoUser, demoPassword)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	generator, err := load.New(ctx, d.mail.Client, demoLoad)
 	if err == nil && isNew {
 		err = generator.SendMails(ctx, demoUser+"@"+d.mail.Domain(), demoLoad.Mails)
 	}
-	if err != nil {
-		return err
-	}
-	d.note("%d users are at work on version %s, at %v operations a second.", demoLoad.Users, goodVersion, demoLoad.Rate)
-	d.note("The load has ended: %v.", generator.Run(ctx, d.For))
-	return nil
+	return generator, err
 }
 
+// shipRegression starts with the load. It shows each version's figures, and mails a report on the change.
 func (d *demo) shipRegression(ctx context.Context) error {
-	if !sleep(ctx, d.ShipAfter-time.Since(d.began)) {
-		return nil
+	loaded := time.Now()
+	if err := d.printInbox(ctx, goodVersion); err != nil || !sleep(ctx, d.ShipAfter-time.Since(d.began)) {
+		return err
 	}
 	shipped := time.Now()
 	if err := d.mail.DeployWeb(slowVersion, true); err != nil {
 		return err
 	}
 	d.note("Version %s has shipped. It adds previews to the inbox.", slowVersion)
-	if !sleep(ctx, reportAfter) {
-		return nil
+	if err := d.printInbox(ctx, slowVersion); err != nil || !sleep(ctx, reportAfter-time.Since(shipped)) {
+		return err
 	}
-	return d.suite.Alerting.SendComparison(ctx, alerting.Comparison{BeforeFrom: d.began, BeforeTo: shipped, From: shipped, To: time.Now()})
+	// If there is another, leave out the slot that holds the set-up, and perhaps the end of an earlier run.
+	if next := loaded.Truncate(slot).Add(slot); shipped.Sub(next) >= slot {
+		loaded = next
+	} else {
+		loaded = shipped.Add(-slot).Truncate(slot)
+	}
+	return d.suite.Alerting.SendComparison(ctx, alerting.Comparison{BeforeFrom: loaded, BeforeTo: shipped, From: shipped, To: time.Now()})
 }
 
 // sleep reports whether the whole time passed before ctx ended.

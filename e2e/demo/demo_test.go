@@ -120,11 +120,7 @@ func TestTheRegressionIsFoundAndMailed(t *testing.T) {
 		return strings.Contains(figures, "GET /inbox") && strings.Contains(figures, `"NewMailSvr"`)
 	})
 
-	for subject, function := range map[string]string{
-		`^\[TimeTrack\] .*GET /inbox`: `web\.Server\.loadPreviews`,
-		// On a starved machine the alert comes so late that its baseline holds the new function. It then names the caller.
-		`(?i)alert.*GET /inbox`: `web\.Server\.(loadPreviews|inbox)`,
-	} {
+	for _, subject := range []string{`^\[TimeTrack\] .*GET /inbox`, `(?i)alert.*GET /inbox`} {
 		eventually(t, "a mail like "+subject, func() bool {
 			var inbox struct {
 				Mails []struct{ Subject, Text string }
@@ -134,7 +130,7 @@ func TestTheRegressionIsFoundAndMailed(t *testing.T) {
 			}
 			for _, mail := range inbox.Mails {
 				if regexp.MustCompile(subject).MatchString(mail.Subject) {
-					if !regexp.MustCompile(function).MatchString(mail.Text) || !strings.Contains(mail.Text, "version 1.1") {
+					if !strings.Contains(mail.Text, "web.Server.loadPreviews") || !strings.Contains(mail.Text, "version 1.1") {
 						t.Errorf("this mail names no function or no version:\n%s", mail.Text)
 					}
 					if !strings.Contains(mail.Text, dashboards) {
@@ -149,7 +145,7 @@ func TestTheRegressionIsFoundAndMailed(t *testing.T) {
 	if err := d.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
 	}
-	d.finish(t, " 0 failed", "web.Server.loadPreviews")
+	d.finish(t, "GET /inbox on version 1.0: ", "GET /inbox on version 1.1: ", " 0 failed", "web.Server.loadPreviews")
 }
 
 func TestItEndsByItselfAndCanKeepItsData(t *testing.T) {
