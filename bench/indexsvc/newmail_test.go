@@ -70,33 +70,30 @@ func BenchmarkWholeMix(b *testing.B) {
 		func(uin uint32) error { return client.Set(ctx, uin, index.KindMail, mailsPerUser, sampleMail) },
 		newmail.Client{Address: noticesHTTP.Listener.Addr().String()},
 	}} {
-		b.Run(level.name+"/without-NewMailSvr", func(b *testing.B) {
-			runClients(b, 4, func() {
-				run := level.read
-				step, _ := steps.next()
-				if step.operation == load.Write {
-					run = level.write
-				}
-				if err := run(step.uin); err != nil {
-					b.Error(err)
-				}
-			})
-		})
-		b.Run(level.name+"/with-NewMailSvr", func(b *testing.B) {
-			runClients(b, 4, func() {
-				var err error
-				switch step, _ := steps.next(); step.operation {
-				case load.Check:
-					_, err = level.newMail.Check(ctx, step.uin)
-				case load.Read:
-					err = errors.Join(level.read(step.uin), level.newMail.Seen(ctx, step.uin, math.MaxInt64))
-				case load.Write:
-					err = errors.Join(level.write(step.uin), level.newMail.Add(ctx, step.uin, newmail.Notice{ID: 1, From: "newsletter@example.com", Subject: "Itinerary 123"}))
-				}
-				if err != nil {
-					b.Error(err)
-				}
-			})
-		})
+		with := func() {
+			var err error
+			switch step, _ := steps.next(); step.operation {
+			case load.Check:
+				_, err = level.newMail.Check(ctx, step.uin)
+			case load.Read:
+				err = errors.Join(level.read(step.uin), level.newMail.Seen(ctx, step.uin, math.MaxInt64))
+			case load.Write:
+				err = errors.Join(level.write(step.uin), level.newMail.Add(ctx, step.uin, newmail.Notice{ID: 1, From: "newsletter@example.com", Subject: "Itinerary 123"}))
+			}
+			if err != nil {
+				b.Error(err)
+			}
+		}
+		without := func() {
+			run := level.read
+			step, _ := steps.next()
+			if step.operation == load.Write {
+				run = level.write
+			}
+			if err := run(step.uin); err != nil {
+				b.Error(err)
+			}
+		}
+		b.Run(level.name, func(b *testing.B) { takeTurns(b, 4, contender{"with", with}, contender{"without", without}) })
 	}
 }

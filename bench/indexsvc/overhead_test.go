@@ -32,7 +32,7 @@ func BenchmarkInstrumentation(b *testing.B) {
 	for _, path := range []string{"/poll", "/inbox", "/mail/1"} {
 		b.Run(strings.Split(path, "/")[1], func(b *testing.B) {
 			trees, whole := record(b, path)
-			var bare time.Duration
+			var bare, ours time.Duration
 			for _, with := range []instrumentation{noInstrumentation(), timeTrack(b), openTelemetry(b)} {
 				handler, request := with.replay(b, trees, "Edge", "Proxy"), httptest.NewRequest(http.MethodGet, path, nil)
 				b.Run(with.name, func(b *testing.B) {
@@ -47,6 +47,11 @@ func BenchmarkInstrumentation(b *testing.B) {
 					} else if bare > 0 {
 						b.ReportMetric(float64(each-bare), "added-cpu-ns")
 						b.ReportMetric(100*float64(each-bare)/float64(whole), "added-%")
+						if with.name == "timetrack" {
+							ours = each - bare
+						} else if ours > 0 {
+							b.ReportMetric(float64(each-bare)/float64(ours), "x-timetrack")
+						}
 					}
 				})
 			}

@@ -43,7 +43,8 @@ var openers = map[string]func(dir string, sync bool) (store, error){
 		db, err := pebble.Open(dir, options)
 		return pebbleStore{db, &pebble.WriteOptions{Sync: sync}}, err
 	},
-	"files": func(dir string, sync bool) (store, error) { return fileStore{dir, sync}, nil },
+	"files-in-place":   func(dir string, sync bool) (store, error) { return fileStore{dir, sync}, nil },
+	"files-crash-safe": func(dir string, sync bool) (store, error) { return safeFileStore{fileStore{dir, sync}}, nil },
 }
 
 func must(b *testing.B, err error) {
@@ -84,18 +85,18 @@ func (s boltStore) Get(_ context.Context, uin uint32, kind uint8) (data []byte, 
 	return data, err
 }
 
-// fill takes a thousand values per transaction, only to make the set-up quick.
-func (s boltStore) fill(valueOf func(uint32) []byte) (err error) {
-	for first := uint32(0); first < users && err == nil; first += 1000 {
-		err = s.Update(func(tx *bolt.Tx) error {
-			bucket, err := tx.CreateBucketIfNotExists([]byte("v"))
-			for uin := first; uin < first+1000 && err == nil; uin++ {
-				err = bucket.Put(keyOf(uin, 0), valueOf(uin))
-			}
-			return err
-		})
+// fillFrom takes a thousand values per transaction, only to make the set-up quick.
+func (s boltStore) fillFrom(first uint32, valueOf func(uint32) []byte) error {
+	if first%1000 != 0 {
+		return nil
 	}
-	return err
+	return s.Update(func(tx *bolt.Tx) error {
+		bucket, err := tx.CreateBucketIfNotExists([]byte("v"))
+		for uin := first; uin < first+1000 && err == nil; uin++ {
+			err = bucket.Put(keyOf(uin, 0), valueOf(uin))
+		}
+		return err
+	})
 }
 
 type pebbleStore struct {
@@ -153,3 +154,29 @@ func (s fileStore) Get(_ context.Context, uin uint32, kind uint8) ([]byte, error
 }
 
 func (fileStore) Close() error { return nil }
+
+// A safeFileStore makes the block store's promise with files: a crash leaves the old value or the new,
+// and an acknowledged write is never lost. That takes a new file, a rename, and a sync of each.
+type safeFileStore struct{ fileStore }
+
+func (s safeFileStore) Put(_ context.Context, uin uint32, kind uint8, data []byte) error {
+	path := s.path(uin, kind)
+	draft, err := os.CreateTemp(filepath.Dir(path), "draft")
+	if err != nil {
+		return err
+	}
+	if _, err = draft.Write(data); err == nil && s.sync {
+		err = draft.Sync()
+	}
+	if err = errors.Join(err, draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), path)
+	}
+	if err != nil || !s.sync {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
