@@ -73,6 +73,7 @@ type site struct {
 	query    *query.Querier
 	alerting *alerting.Service
 	latest   *latestDigests
+	recent   *recentAnswers
 }
 
 // A Handler serves every page, its JSON twin, and their styles and scripts.
@@ -85,7 +86,7 @@ type Handler struct {
 func New(q *query.Querier, alerts *alerting.Service, options Options) *Handler {
 	options.PublicURL = cmp.Or(options.PublicURL, "http://127.0.0.1:7440")
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	s := &site{options, q, alerts, newLatestDigests(alerts.Digest)}
+	s := &site{options, q, alerts, newLatestDigests(alerts.Digest), new(recentAnswers)}
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/", ui.Static())
 	mux.HandleFunc("GET /{$}", s.servePage(overviewPage))
@@ -112,18 +113,20 @@ func (h *Handler) Close() error {
 	return nil
 }
 
-func (s *site) load(name string, httpRequest *http.Request) (*request, answer, error) {
+func (r *request) load() (answer, error) { return pages[r.name].load(r) }
+
+func (s *site) answer(name string, httpRequest *http.Request, load func(*request) (answer, error)) (*request, answer, error) {
 	r, err := s.newRequest(name, httpRequest)
 	if err != nil {
 		return r, nil, err
 	}
-	found, err := pages[name].load(r)
+	found, err := load(r)
 	return r, found, err
 }
 
 func (s *site) serveJSON(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, httpRequest *http.Request) {
-		_, found, err := s.load(name, httpRequest)
+		_, found, err := s.answer(name, httpRequest, (*request).load)
 		var body []byte
 		if err == nil {
 			body, err = json.Marshal(found)
@@ -139,7 +142,7 @@ func (s *site) serveJSON(name string) http.HandlerFunc {
 
 func (s *site) servePage(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, httpRequest *http.Request) {
-		r, found, err := s.load(name, httpRequest)
+		r, found, err := s.answer(name, httpRequest, s.recent.load)
 		status, laidOut := http.StatusOK, &ui.Page{Title: "Nothing to show"}
 		if err == nil {
 			laidOut = found.layout(r)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/timetrack/timetrack/alerting/live"
@@ -137,6 +138,21 @@ func TestTheShop(t *testing.T) {
 		heat := s.csv(page + "&csv=networks&networks.filter=south")
 		if load, _ := strconv.ParseFloat(heat[1][slices.Index(heat[0], "Beta (seconds)")], 64); load < 4 {
 			t.Errorf("the slow network's row is %v", heat)
+		}
+	})
+	run("readers can share an answer", func(t *testing.T, s site) {
+		for _, page := range everyPage {
+			address := "/" + page + "?since=2m&backend=postgres&function=cart.load&page=GET+/cart&" + cart
+			s.text(address)
+			var readers sync.WaitGroup
+			for range 2 {
+				readers.Go(func() {
+					if got := s.try(address + "&calls.sort=self"); got.Code != http.StatusOK {
+						t.Errorf("%s: status %d", page, got.Code)
+					}
+				})
+			}
+			readers.Wait()
 		}
 	})
 	run("a repeated call leads to its caller", func(_ *testing.T, s site) {

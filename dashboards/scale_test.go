@@ -5,9 +5,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/timetrack/timetrack/internal/fleettest"
@@ -76,4 +78,32 @@ func TestPagesAreCompressed(t *testing.T) {
 	if page, err := io.ReadAll(unpacked); err != nil || string(page) != s.text("/") {
 		t.Errorf("the page unpacks to %.100q, error %v", page, err)
 	}
+}
+
+func TestSortingReusesWhatThePageJustLoaded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := fleettest.Store(t, now, simple("", 50*ms, 1).Windows(ago(2), ago(1)))
+		s := site{t, fleettest.Pages(t, store)}
+		more := func() {
+			if err := store.Import(t.Context(), simple("", 50*ms, 1).Windows(ago(1), now)...); err != nil {
+				t.Fatal(err)
+			}
+		}
+		requests := func(when, parameters, want string) {
+			t.Helper()
+			if table := s.csv("/routes?csv=routes&routes.sort=p95" + parameters); table[1][slices.Index(table[0], "Requests")] != want {
+				t.Errorf("%s the table is %v, want %s requests", when, table, want)
+			}
+		}
+		s.text("/routes")
+		more()
+		requests("just after the page", "", "1")
+		requests("over another range", "&since=5m", "2")
+		near(t, "the JSON's count", s.json("/api/routes?routes.sort=p95").list("routes")[0].number("count"), 2)
+		s.text("/routes")
+		requests("after a new visit", "", "2")
+		more()
+		time.Sleep(10 * time.Second)
+		requests("at the next refresh", "", "3")
+	})
 }

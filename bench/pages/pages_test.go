@@ -36,7 +36,7 @@ var (
 		choices       []choice
 	}{
 		{"overview", "/overview?", ranges},
-		{"routes", "/routes?routes.sort=-p95&", ranges},
+		{"routes", "/routes?", ranges},
 		{"route", "/route?service=big&route=" + ordinary + "&", ranges},
 		{"deep-route", "/route?service=big&route=" + deep + "&", ranges},
 		{"deep-tree", "/tree?service=big&route=" + deep + "&", ranges},
@@ -54,7 +54,7 @@ var (
 		{"alerts", "/alerts?", ranges[:1]},
 	}
 
-	csvLink = regexp.MustCompile(`csv=(\w+)`)
+	csvLink = regexp.MustCompile(`csv=\w+`)
 )
 
 // A sheet sums named figures over the rounds of a benchmark, and reports their means.
@@ -94,7 +94,8 @@ func get(b *testing.B, address, encodings string) []byte {
 	return body
 }
 
-// BenchmarkPages reports each page's time over each range and, over the first, that of its JSON twin and its CSVs.
+// BenchmarkPages reports each page's time over each range. Over the last, it then sorts the page and downloads all its
+// tables, as a reader would. The JSON twin is over the first.
 func BenchmarkPages(b *testing.B) {
 	for _, routes := range []int{50, 5000} {
 		b.Run(fmt.Sprint(routes), func(b *testing.B) {
@@ -102,23 +103,21 @@ func BenchmarkPages(b *testing.B) {
 			server := httptest.NewServer(fleettest.Pages(b, store))
 			defer server.Close()
 			for _, page := range pages {
-				first := page.address + page.choices[0].parameter
 				measure(b, page.name, func(b *testing.B, s sheet) {
+					var address string
 					for _, c := range page.choices {
-						s.time(c.name, func() { get(b, server.URL+page.address+c.parameter, "gzip") })
+						address = server.URL + page.address + c.parameter
+						s.time(c.name, func() { get(b, address, "gzip") })
 					}
-					html := get(b, server.URL+first, "identity")
+					var html []byte
+					s.time("sorted", func() { html = get(b, address+"&any.sort=name", "identity") })
 					s["unpacked-kB"] += float64(len(html)) / 1000
-					s.time("json", func() { get(b, server.URL+"/api"+first, "gzip") })
-					tables := sheet{}
-					for _, link := range csvLink.FindAllSubmatch(html, -1) {
-						tables.time(string(link[1]), func() { get(b, server.URL+first+"&"+string(link[0]), "gzip") })
-					}
-					slowest := 0.0
-					for _, took := range tables {
-						slowest = max(slowest, took)
-					}
-					s["slowest-csv-ms"] += slowest
+					s.time("csvs", func() {
+						for _, link := range csvLink.FindAll(html, -1) {
+							get(b, address+"&"+string(link), "gzip")
+						}
+					})
+					s.time("json", func() { get(b, server.URL+"/api"+page.address+page.choices[0].parameter, "gzip") })
 				})
 			}
 			measure(b, "report", func(b *testing.B, s sheet) { exportReports(b, s, query.New(store)) })

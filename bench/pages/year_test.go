@@ -97,7 +97,8 @@ func sourceAt(t time.Time) timing.Source {
 }
 
 // window stands for the length of time before at.
-func window(routes []route, random *rand.Rand, at time.Time, length time.Duration) *timing.Window {
+func window(routes []route, at time.Time, length time.Duration) *timing.Window {
+	random := rand.New(rand.NewPCG(1, uint64(at.Unix())))
 	w := &timing.Window{Source: sourceAt(at), Start: at.Add(-time.Minute), End: at}
 	for _, r := range routes {
 		if end.Sub(at) >= time.Hour && random.Float64() > length.Minutes()*busiest/r.rank {
@@ -134,7 +135,14 @@ func fill(b *testing.B, s *store.Store, count int) {
 	start := end.Add(-366 * day).Truncate(day)
 	task := progress.Start(os.Stderr, fmt.Sprintf("filling a year of %d routes", count), 0)
 	defer task.Done()
-	routes, random := newRoutes(count), rand.New(rand.NewPCG(1, 2))
+	filled, err := s.Runs(b.Context(), store.Filter{})
+	must(b, err)
+	for _, run := range filled { // An earlier fill was interrupted.
+		if run.To.After(start) {
+			start = run.To.UTC()
+		}
+	}
+	routes := newRoutes(count)
 	var batch []*timing.Window
 	size := 0
 	for at := start; at.Before(end); {
@@ -145,12 +153,10 @@ func fill(b *testing.B, s *store.Store, count int) {
 			length = 15 * time.Minute
 		}
 		batch, at = append(batch, heartbeats(at, at.Add(length))...), at.Add(length)
-		w := window(routes, random, at, length)
+		w := window(routes, at, length)
 		task.Add(1)
 		if batch, size = append(batch, w), size+len(w.Series); size > 90_000 || !at.Before(end) {
-			if err := s.Import(b.Context(), batch...); err != nil {
-				b.Fatal(err)
-			}
+			must(b, s.Import(b.Context(), batch...))
 			batch, size = nil, 0
 		}
 	}
@@ -159,9 +165,7 @@ func fill(b *testing.B, s *store.Store, count int) {
 // year opens a store with a year of so many routes. Filling it takes minutes, so it is kept in the user's cache folder.
 func year(b *testing.B, routes int) *store.Store {
 	cache, err := os.UserCacheDir()
-	if err != nil {
-		b.Fatal(err)
-	}
+	must(b, err)
 	dir := filepath.Join(cache, "timetrack", fmt.Sprint("pages-", routes))
 	open := func(dir string) *store.Store {
 		s, err := store.Open(dir, store.Options{Location: time.UTC, Now: func() time.Time { return end }})
@@ -172,7 +176,6 @@ func year(b *testing.B, routes int) *store.Store {
 	}
 	if _, err := os.Stat(dir); err != nil {
 		partial := dir + ".partial"
-		must(b, os.RemoveAll(partial))
 		s := open(partial)
 		fill(b, s, routes)
 		must(b, s.Close())

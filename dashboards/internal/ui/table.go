@@ -32,6 +32,12 @@ type Table[T any] struct {
 	Key      func(T) string  // Identifies a row of a tree across refreshes.
 }
 
+// IsTableState reports whether a parameter of an address only arranges a table.
+func IsTableState(parameter string) bool {
+	_, state, _ := strings.Cut(parameter, ".")
+	return state == "sort" || state == "filter" || state == "rows"
+}
+
 // A Column has either Text or Value. The first column with Text takes the spare width.
 type Column[T any] struct {
 	Key, Title, Hint string
