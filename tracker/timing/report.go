@@ -114,7 +114,9 @@ func (r *Report) addRoutes(w *Window) {
 		if key.Kind == Loss {
 			r.Losses = append(r.Losses, LossRow{w.Service, key.Name, w.Series[key].Count})
 		}
-		if key.Kind != Route && key.Kind != Tree || seen[key.Name] {
+		// A route with no count was only seen under way, perhaps under a name that an inner router then replaced.
+		hasTimings := key.Kind == Tree || key.Kind == Route && w.Series[key].Count > 0
+		if !hasTimings || seen[key.Name] {
 			continue
 		}
 		seen[key.Name] = true

@@ -52,3 +52,13 @@ func TestReportFormats(t *testing.T) {
 		}
 	}
 }
+
+func TestReportLeavesOutRoutesThatWereOnlyUnderWay(t *testing.T) {
+	w := new(Window)
+	w.At(Key{Kind: Route, Name: "GET /"}).Peaks.Raise(InFlight, 1)
+	w.At(Key{Kind: Route, Name: "worker"}).Peaks.Raise(InFlight, 1)
+	w.At(Key{Kind: Tree, Name: "worker"}).Tree.Child("", "task").Calls++
+	if routes := NewReport(w).Routes; len(routes) != 1 || routes[0].Route != "worker" {
+		t.Errorf("the report has %+v, want only the worker", routes)
+	}
+}
