@@ -21,7 +21,8 @@ var end = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
 const outage = 2 * time.Minute
 
 // awkwardFleet has ten services, which get a new version each noon. Route names are 200 bytes long, every other
-// route is sparse, and one in a hundred makes 60 calls. From the last noon, one service's databases are slow.
+// route is sparse, and one in a hundred makes 60 calls. One service is older than 60 days, and from the last noon its
+// databases are slow.
 func awkwardFleet(routes int) *simfleet.Fleet {
 	fleet := simfleet.Random(*firstSeed, routes)
 	for i := range fleet.Routes {
@@ -39,6 +40,9 @@ func awkwardFleet(routes int) *simfleet.Fleet {
 		route.Version = at.Add(day / 2).Format("0102")
 		if end.Sub(at) <= day/2 && route.Service == "service0" {
 			route.Calls[2].Seconds *= 5
+		}
+		if end.Sub(at) > 60*day && route.Service != "service0" {
+			route.PerDay = 0
 		}
 		if end.Sub(at) <= outage {
 			step{call: 2}.apply(route, 9)
