@@ -23,7 +23,7 @@ func (s *Service) Mutes() []live.Mute { return s.engine.Mutes() }
 
 // Mute keeps matching alerts from being sent until some time. A zero Until lifts the mute.
 func (s *Service) Mute(ctx context.Context, mute live.Mute) error {
-	if !s.options.IsOwner() {
+	if !s.options.isOwner() {
 		return fmt.Errorf("%w: alerts are muted on the collector that owns them", ErrBadRequest)
 	}
 	return s.engine.Mute(ctx, mute)

@@ -182,7 +182,7 @@ func (s *Service) SendComparison(ctx context.Context, c Comparison) error {
 	if period.Duration() <= 0 || period.Against.Duration() <= 0 {
 		return fmt.Errorf("%w: both periods must reach over a whole ten seconds of the clock", ErrBadRequest)
 	}
-	if s.mailer == nil || !s.options.IsOwner() {
+	if s.mailer == nil || !s.options.isOwner() {
 		return errors.New("this collector sends no mail")
 	}
 	environment := cmp.Or(c.Environment, timing.Production)

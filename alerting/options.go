@@ -179,8 +179,8 @@ func (o Options) reportClock() (time.Duration, error) {
 	return 0, fmt.Errorf("report_at: %q is not a time of day, such as 07:30", o.ReportAt)
 }
 
-// IsOwner reports whether a collector with these options runs alerts and sends mail.
-func (o Options) IsOwner() bool {
+// isOwner reports whether a collector with these options runs alerts and sends mail.
+func (o Options) isOwner() bool {
 	if o.Owner != nil {
 		return *o.Owner
 	}

@@ -84,7 +84,7 @@ func (s *Service) setting() live.Setting {
 
 // Run evaluates rules, sends reports and delivers until ctx ends. A collector that is not the owner does none of it.
 func (s *Service) Run(ctx context.Context) error {
-	if !s.options.IsOwner() {
+	if !s.options.isOwner() {
 		s.log.Info("alerts and mail are left to the collector that sets alerting.owner")
 		<-ctx.Done()
 		return nil
@@ -142,7 +142,7 @@ type Health struct {
 
 // Health reports what keeps reports and alerts from reaching people.
 func (s *Service) Health() Health {
-	health := Health{Owner: s.options.IsOwner(), MailConfigured: s.mailer != nil, Delivery: s.outbox.Health(), Problems: []string{}}
+	health := Health{Owner: s.options.isOwner(), MailConfigured: s.mailer != nil, Delivery: s.outbox.Health(), Problems: []string{}}
 	if s.options.Owner == nil && !health.Owner {
 		health.Problems = append(health.Problems, "This collector is part of a fleet, and sends no alerts or mail. Set alerting.owner to true on one collector and to false on the others.")
 	}

@@ -170,7 +170,7 @@ type gap struct {
 
 func (g gap) score() float64 { return change.Score(g.shift/g.standardError, g.freedom) }
 
-func (b baseline) gap(days ...int) gap {
+func (b *baseline) gap(days ...int) gap {
 	recent := b.pool(days, b.noise)
 	moreWeekend := recent.weekend - b.all.weekend
 	g := gap{expected: b.all.log + moreWeekend*b.effect, requests: recent.requests}
@@ -190,7 +190,7 @@ func (g gap) visible(score float64) float64 {
 }
 
 // drifts reports whether a straight line fits some days better than any single step does.
-func (b baseline) drifts(days []int) bool {
+func (b *baseline) drifts(days []int) bool {
 	if len(days) < 10 {
 		return false
 	}

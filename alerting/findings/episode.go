@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -33,9 +34,9 @@ type course struct {
 }
 
 func (c *curve) walk(t *track, test change.Test, last int) course {
-	w := walker{curve: c, track: t, test: test}
+	w := walker{curve: c, track: t, test: test, leastShift: test.Log(c.measure), leastScore: test.Threshold(c.measure)}
 	for day := 0; day <= last; day++ {
-		w.closed, w.visible = nil, 0
+		w.closed, w.isLast = nil, day == last
 		switch {
 		case c.levels[day].Count == 0:
 		case w.open != nil && w.continues(day):
@@ -51,6 +52,9 @@ type walker struct {
 	*curve
 	track *track
 	test  change.Test
+	// What falls short of these passes none of the tests.
+	leastShift, leastScore float64
+	isLast                 bool // The day being judged.
 	// known holds the latest baseline of each number of days, since every day and pool asks for much the same ones.
 	known [historyDays + 2]struct {
 		days uint64 // One bit each.
@@ -58,7 +62,8 @@ type walker struct {
 	}
 }
 
-func (w *walker) baseline(days []int) baseline {
+// baseline returns a result that is valid until the next call.
+func (w *walker) baseline(days []int) *baseline {
 	var set uint64
 	for _, day := range days {
 		set |= 1 << day
@@ -67,7 +72,7 @@ func (w *walker) baseline(days []int) baseline {
 	if known.curve == nil || known.days != set {
 		known.days, known.baseline = set, w.curve.baseline(days)
 	}
-	return known.baseline
+	return &known.baseline
 }
 
 // judge opens an episode if the day differs, alone or pooled with those before it.
@@ -103,13 +108,14 @@ func (w *walker) differs(before, recent []int, span int) *episode {
 	if span > 1 {
 		test.Among *= 40
 	}
-	if visible := max(g.visible(test.Threshold(w.measure)), test.Log(w.measure)); w.visible == 0 || visible < w.visible {
-		w.visible = visible
+	if w.isLast {
+		visible := max(g.visible(test.Threshold(w.measure)), w.leastShift)
+		w.visible = min(cmp.Or(w.visible, visible), visible)
 	}
 	if g.shift < 0 {
 		test.Among *= 40
 	}
-	if math.Abs(g.score()) < test.Threshold(w.measure) {
+	if math.Abs(g.shift) < max(w.leastShift, w.leastScore*g.standardError) || math.Abs(g.score()) < test.Threshold(w.measure) {
 		return nil
 	}
 	then, now := w.track.sum(before), w.track.sum(recent)

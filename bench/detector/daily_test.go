@@ -16,20 +16,14 @@ import (
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
-var (
-	firstSeed = flag.Uint64("seed", 3000, "the seed of the first fleet")
-	long      = flag.Bool("long", false, "simulate enough fleets to check the targets")
-)
+var firstSeed = flag.Uint64("seed", 3000, "the seed of the first fleet")
 
-// seeds yields the seed of each fleet: a few of them, or many with -long.
-func seeds(b *testing.B, few, many int64) iter.Seq[uint64] {
-	if *long {
-		few = many
-	}
+// seeds yields the seed of each of some fleets.
+func seeds(b *testing.B, fleets int64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		for b.Loop() {
-			task := progress.Start(os.Stderr, "simulating fleets", few)
-			for n := int64(0); n < few && yield(*firstSeed+uint64(n)); n++ {
+			task := progress.Start(os.Stderr, "simulating fleets", fleets)
+			for n := int64(0); n < fleets && yield(*firstSeed+uint64(n)); n++ {
 				task.Add(1)
 			}
 			task.Done()
@@ -119,7 +113,7 @@ func nextMorning(b *testing.B, source *memory, date time.Time) (d *findings.Dige
 func BenchmarkFindings(b *testing.B) {
 	targets := []*target{{name: "30%@1000", size: 0.3, perDay: 1000}, {name: "20%@10000", size: 0.2, perDay: 10_000}}
 	var days, falseFindings, falseByFixed float64
-	for seed := range seeds(b, 2, 20) {
+	for seed := range seeds(b, 20) {
 		source, fleet, random := newMemory(time.Hour, day), simfleet.Random(seed, routes), rand.New(rand.NewPCG(seed, 1))
 		for first := 0; first < routes; first += routesPerService {
 			for i, t := range targets {

@@ -1,5 +1,4 @@
 // Package detector measures findings and live alerts on simulated fleets. All its figures are simulated.
 //
 // The detector was tuned on seeds below 3000. The benchmarks report on the seeds from -seed on.
-// They draw a few fleets, or with -long as many as it takes to check the targets.
 package detector

@@ -13,7 +13,7 @@ import (
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
-var liveDays = flag.Int("live-days", 2, "the days that each fleet is watched for false alerts")
+var liveFleets = flag.Int64("live-fleets", 1, "how many fleets are watched for false alerts, two days each")
 
 // watch simulates a fleet ten seconds at a time, and evaluates the default rules as often.
 func watch(b *testing.B, fleet *simfleet.Fleet, from time.Time, length time.Duration) (alerts []live.Alert) {
@@ -41,13 +41,13 @@ func watch(b *testing.B, fleet *simfleet.Fleet, from time.Time, length time.Dura
 
 func BenchmarkFalseAlerts(b *testing.B) {
 	var days, alerts float64
-	for seed := range seeds(b, 1, 15) {
+	for seed := range seeds(b, *liveFleets) {
 		start := epoch.Add(time.Duration(seed%7) * day)
-		for _, a := range watch(b, simfleet.Random(seed, routes), start, time.Duration(*liveDays)*day) {
+		for _, a := range watch(b, simfleet.Random(seed, routes), start, 2*day) {
 			alerts++
 			b.Log(seed, a.Fired, a.Finding.Headline, a.Finding.Details)
 		}
-		days += float64(*liveDays)
+		days += 2
 	}
 	b.ReportMetric(days, "days")
 	b.ReportMetric(alerts/days*30, "false/30days")
@@ -62,7 +62,7 @@ func BenchmarkTimeToAlert(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			var delays []float64
 			noon := epoch.Add(12 * time.Hour)
-			for seed := range seeds(b, 5, 15) {
+			for seed := range seeds(b, 15) {
 				fleet := simfleet.Random(seed, routes)
 				fleet.Routes[0].PerDay = 100_000
 				fleet.Alter = func(at time.Time, route *simfleet.Route) {

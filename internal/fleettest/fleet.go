@@ -2,7 +2,6 @@
 package fleettest
 
 import (
-	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/timetrack/timetrack/collector/store"
+	"github.com/timetrack/timetrack/internal/simfleet"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
@@ -108,17 +108,7 @@ func (s *simulation) run(step Step, call *timing.Call, parent int, offset time.D
 // Store returns a store that holds the windows, and whose clock stands at now. It closes when the test ends.
 func Store(tb testing.TB, now time.Time, windows ...[]*timing.Window) *store.Store {
 	tb.Helper()
-	s, err := store.Open(tb.TempDir(), store.Options{Location: time.UTC, Now: func() time.Time { return now }})
-	if err != nil {
-		tb.Fatal(err)
-	}
-	tb.Cleanup(func() {
-		if err := s.Close(); err != nil {
-			tb.Error(err)
-		}
-	})
-	if err := s.Import(context.Background(), slices.Concat(windows...)...); err != nil {
-		tb.Fatal(err)
-	}
-	return s
+	s := simfleet.OpenStore(tb, now.UTC())
+	s.Fill(now, slices.Concat(windows...))
+	return s.Store
 }
