@@ -53,7 +53,8 @@ func awkwardFleet(routes int) *simfleet.Fleet {
 
 // openHistory returns the real store with some days of an awkwardFleet, which the first run leaves in the user's
 // cache folder. Windows are as long as those of the finest tier that is read: a day, a quarter hour in the last
-// week, a minute in the last 90, and ten seconds in the last five.
+// week, a minute in the last 90, and ten seconds in the last five. A day's Window is drawn at midnight's pace, so
+// the last week is a seventh slower than the days before it, and gives a report hundreds of findings to explain.
 func openHistory(b *testing.B, routes, days int) *store.Store {
 	cache, err := os.UserCacheDir()
 	if err != nil {
