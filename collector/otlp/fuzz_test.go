@@ -44,7 +44,8 @@ func FuzzExport(f *testing.F) {
 	f.Add(m.Marshal(nil), false)
 	f.Add(exportOf(checkout(1)...), true)
 	f.Fuzz(func(t *testing.T, body []byte, isJSON bool) {
-		r, decode := New(Options{}, checkingStore{t}), decodeProtobuf
+		// So little room makes traces share slots, and fold early.
+		r, decode := New(Options{WaitingBytes: 2000}, checkingStore{t}), decodeProtobuf
 		if isJSON {
 			decode = decodeJSON
 		}
