@@ -93,7 +93,7 @@ const (
 	Cached            = "cached"             // Resources that came from the browser's cache.
 	Uncompressed      = "uncompressed"       // Text resources of over 1 kB that were sent without compression.
 	UncompressedBytes = "uncompressed_bytes" // Their size.
-	Opaque            = "opaque"             // Resources whose host hides sizes, for want of Timing-Allow-Origin.
+	Opaque            = "opaque"             // Resources whose sizes are hidden, mostly for want of Timing-Allow-Origin.
 )
 
 // The tallies of a [timing.Fetch] series, whose Stats count and time each call as the browser saw it.

@@ -44,7 +44,7 @@ let observer;
 const deliver = (entries) => entries.forEach((entry) => handlers[entry.entryType]?.forEach((handle) => handle(entry)));
 
 /**
- * Hands each past and future entry of a type to handle. All calls must come in the same task.
+ * Hands each future entry of a type to handle, and to the first handler of a type also each past one.
  * @template {PerformanceEntry} Entry
  * @param {string} type
  * @param {(entry: Entry) => unknown} handle
@@ -53,9 +53,10 @@ const deliver = (entries) => entries.forEach((entry) => handlers[entry.entryType
 export function observe(type, handle) {
   if (!window.PerformanceObserver?.supportedEntryTypes?.includes(type)) return false;
   observer ??= new PerformanceObserver((list) => deliver(list.getEntries()));
+  // The handler comes first, since WebKit delivers past entries before observe returns.
+  const isFirst = (handlers[type] ??= []).push(guard(handle)) === 1;
   // The threshold concerns events only. Those under 40 ms cannot make a page feel slow.
-  if (!handlers[type]) observer.observe({ type, buffered: true, durationThreshold: 40 });
-  (handlers[type] ??= []).push(guard(handle));
+  if (isFirst) observer.observe({ type, buffered: true, durationThreshold: 40 });
   return true;
 }
 

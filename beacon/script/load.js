@@ -47,6 +47,19 @@ export function serverTime(entry) {
 const headersAt = (entry) => entry.finalResponseHeadersStart || entry.responseStart;
 
 /**
+ * Returns when the document's last byte came, or zero if it has not. Firefox gives the first byte's time for that, and
+ * the right one only in the older API.
+ * @param {PerformanceNavigationTiming} entry
+ */
+function lastByteAt({ responseStart, responseEnd }) {
+  if (responseEnd > responseStart) return responseEnd;
+  const { timing } = performance;
+  const older = timing.responseEnd - timing.navigationStart;
+  // The older API counts whole milliseconds.
+  return document.readyState === "loading" ? 0 : older > responseEnd + 1 ? older : responseEnd;
+}
+
+/**
  * Queues each phase that is over by now.
  * @param {import("./view.js").View} view
  * @param {PerformanceNavigationTiming} entry
@@ -63,6 +76,7 @@ export function reportLoad(view, entry) {
     to > 0 && to >= from && to <= now() && report(view, metric, Math.max(to, activated) - Math.max(from, activated));
 
   const fetchStart = entry.workerStart || entry.fetchStart;
+  const responseEnd = lastByteAt(entry);
   // Not redirectEnd, which browsers hide once a redirect has crossed origins, as a single sign-on does.
   report(view, "redirect", sinceActivation(fetchStart));
   phase("dns", entry.domainLookupStart, entry.domainLookupEnd);
@@ -71,10 +85,10 @@ export function reportLoad(view, entry) {
   if (entry.responseStart > 0 && entry.responseStart <= now()) {
     phase("ttfb", 0, entry.responseStart);
     phase("wait", entry.requestStart, headersAt(entry));
-    phase("download", headersAt(entry), entry.responseEnd);
+    phase("download", headersAt(entry), responseEnd);
     const server = serverTime(entry);
     if (server) report(view, "server", ...server);
   }
-  if (entry.responseEnd) phase("render", entry.responseEnd, entry.loadEventEnd);
+  if (responseEnd) phase("render", responseEnd, entry.loadEventEnd);
   phase("load", 0, entry.loadEventEnd);
 }

@@ -40,7 +40,9 @@ function addResource(entry) {
   const cached = fromCache(entry);
   const isText = /text|script|json|xml|\.(m?js|css|svg|html?)$/.test(entry.contentType || pathname.slice(pathname.lastIndexOf(".")));
   const uncompressed = !cached && isText && size > 1000 && size === entry.decodedBodySize;
-  const tallies = [entry.transferSize, +cached, +uncompressed, uncompressed ? size : 0, +!entry.responseStart];
+  // WebKit hides another origin's sizes even where it gives the times.
+  const opaque = !entry.responseStart || !(cached || entry.transferSize);
+  const tallies = [entry.transferSize, +cached, +uncompressed, uncompressed ? size : 0, +opaque];
 
   const figures = view.hosts.get(host) ?? [];
   view.queued += figures.length ? 6 : host.length + 30;

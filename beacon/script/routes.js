@@ -42,6 +42,7 @@ export function endTransition(readyAt) {
   const { began, active, changes, timer } = transition;
   transition = undefined;
   changes.disconnect();
+  removeEventListener("beforeunload", endOnLeaving);
   clearTimeout(timer);
   drain();
   if (!readyAt && waiting(began) && now() - began < LONGEST) report(view, "abandoned", now() - began);
@@ -53,6 +54,10 @@ export function endTransition(readyAt) {
   countInteractionsFromNow();
   send(view);
 }
+
+// Firefox cancels a page's calls as the user sets out for another, so by pagehide they would look done. This listens
+// only during a route change, since it may keep a page out of the back/forward cache.
+const endOnLeaving = guard(() => endTransition());
 
 function endOnceQuiet() {
   if (!transition) return;
@@ -84,6 +89,7 @@ function addressChanged(replaced) {
   );
   changes.observe(document, { childList: true, subtree: true });
   transition = { began, active: now(), changes };
+  addEventListener("beforeunload", endOnLeaving);
   endOnceQuiet();
 }
 

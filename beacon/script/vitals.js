@@ -97,7 +97,9 @@ export function watchVitals() {
     if ("load" in loadView.reported) sendSoon(1000);
   });
   observe("largest-contentful-paint", (/** @type {LargestContentfulPaint} */ entry) => {
-    if (entry.startTime < firstHidden) lcp = { value: sinceActivation(entry.startTime), element: describe(entry.element) };
+    // Firefox gives a time of zero to what it painted while hidden.
+    if (!entry.startTime || entry.startTime >= firstHidden) return;
+    lcp = { value: sinceActivation(entry.startTime), element: describe(entry.element) };
   });
   hasShifts = observe("layout-shift", addShift);
   observe("event", addEvent);

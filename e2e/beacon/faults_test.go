@@ -11,28 +11,25 @@ import (
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
 
-	"github.com/timetrack/timetrack/e2e/browser"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
 const addTag = `document.head.append(Object.assign(document.createElement("script"), { src: "/beacon.js" }));`
 
-func hiddenTabGivesNoPaints(s *site) {
-	for path, body := range map[string]string{"/early": tag, "/late": ""} {
-		s.mux.Handle("GET "+path, html("<h1>Read me later</h1>"+body))
+// A script that comes late has nothing but history to tell it that the tab was hidden.
+func hiddenTabGivesNoPaints(early, late string) func(*site) {
+	return func(s *site) {
+		s.mux.Handle("GET /later", html("<h1>Read me later</h1>"+early))
 		show := s.hide()
-		s.do(chromedp.Navigate(s.URL + path))
+		s.visit(s.URL + "/later")
 		show()
-		s.run(`await entry("paint");`)
-		if body == "" { // The script arrives only now, when nothing but history tells that the tab was hidden.
-			s.run(addTag)
-		}
-		s.await(key("GET "+path, "load"), 1)
+		s.run(`await entry("paint");` + late)
+		s.await(key("GET /later", "load"), 1)
 		s.run(`performance.measure("last")`)
 		s.leave()
-		s.await(key("GET "+path, "timer:last"), 1)
+		s.await(key("GET /later", "timer:last"), 1)
 		for _, metric := range []string{"fcp", "lcp", "cls"} {
-			s.wantCount(key("GET "+path, metric), 0)
+			s.wantCount(key("GET /later", metric), 0)
 		}
 	}
 }
@@ -62,11 +59,12 @@ func prerenderCountsFromActivation(s *site) {
 	s.mux.Handle("GET /first", html(`<script type=speculationrules>{"prerender": [{"urls": ["/next"]}]}</script>
 		<script>fetch("/once-ready").then(() => (location = "/next"))</script>`))
 	// Chromium does not prerender for a tab that a test is attached to, so these pages drive themselves.
-	tab, err := chromedp.CallBrowser(s.chromium, target.CreateTarget, target.CreateTargetParams{URL: s.URL + "/first"})
+	chromium := s.tab.(chromiumTab)
+	opened, err := chromedp.CallBrowser(chromium.browser, target.CreateTarget, target.CreateTargetParams{URL: s.URL + "/first"})
 	if err != nil {
 		s.Fatal(err)
 	}
-	defer s.closeTab(tab.TargetID)
+	defer chromium.closeTarget(opened.TargetID)
 
 	activation := s.wantAtLeast(key("GET /next", "timer:activation"), 500)
 	paint := s.await(key("GET /next", "timer:paint"), 1)
@@ -104,10 +102,38 @@ func impossibleFirstByte(s *site) {
 	}
 }
 
+// Firefox has this fault, so in Chromium the page fakes it.
+func lastByteGivenAsFirst(s *site) {
+	s.mux.HandleFunc("GET /long", func(w http.ResponseWriter, r *http.Request) {
+		html(`<script>Object.defineProperty(PerformanceNavigationTiming.prototype, "responseEnd", { get() { return this.responseStart } });
+			fetch("/begun")</script>`+tag+strings.Repeat(" ", 2000))(w, r)
+		w.(http.Flusher).Flush()
+		for s.series(timing.Key{Kind: timing.Route, Name: "GET /begun"}).Count == 0 && r.Context().Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		time.Sleep(100 * time.Millisecond)
+	})
+	s.mux.Handle("GET /begun", html(""))
+	s.visit(s.URL + "/long")
+	s.wantAtLeast(key("GET /long", "download"), 98)
+}
+
+// WebKit does this, so in Chromium the page fakes it.
+func pastEntriesDeliveredAtOnce(s *site) {
+	s.open("/early", `<script>
+		PerformanceObserver = class extends PerformanceObserver {
+			constructor(callback) { super(callback); this.callback = callback; }
+			observe(options) { super.observe(options); const past = this.takeRecords(); this.callback({ getEntries: () => past }); }
+		};
+		performance.measure("before the script");
+	</script>`+tag)
+	s.await(key("GET /early", "timer:before the script"), 1)
+}
+
 func abandonedLoad(s *site) {
 	s.mux.Handle("GET /heavy", html(tag+`<h1>Heavy</h1><img src="/slow/60000"><script>
 		addEventListener("DOMContentLoaded", () => setTimeout(() => (location = "/elsewhere"), 300))</script>`))
-	s.do(chromedp.Navigate(s.URL + "/elsewhere"))
+	s.visit(s.URL + "/elsewhere")
 	s.run(`location = "/heavy"`)
 	s.wantAtLeast(key("GET /heavy", "abandoned"), 300)
 	s.await(key("GET /heavy", "download"), 1)
@@ -133,7 +159,7 @@ func closingSendsFinalValues(s *site) {
 	// No observer calls back for the last timer, so only draining as the page goes can put it in the report.
 	s.open("/last", tag+`<h1>Last</h1><script>addEventListener("pagehide", () => performance.measure("at the very end"), true)</script>`)
 	s.run(`await entry("largest-contentful-paint")`)
-	s.closeTab(chromedp.FromContext(s.tab).Target.TargetID)
+	s.close()
 	for _, metric := range []string{"timer:at the very end", "lcp", "cls"} {
 		s.await(key("GET /last", metric), 1)
 	}
@@ -150,7 +176,7 @@ func fullQuotaLosesNothing(s *site) {
 		var queued = [navigator.sendBeacon("/other-library", "x".repeat(65500)), navigator.sendBeacon("/other-library", "x".repeat(100))];
 		for (let i = 0; i < 300; i++) performance.measure("編集".repeat(10));
 	</script>`+tag)
-	if queued := browser.Eval[string](s.T, s.tab, "queued.join()"); queued != "true,false" {
+	if queued := eval[string](s, "queued.join()"); queued != "true,false" {
 		s.Fatalf("the quota is not full: %s", queued)
 	}
 	s.await(key("GET /busy", "timer:"+strings.Repeat("編集", 10)), 300)
@@ -163,9 +189,9 @@ func fullQuotaLosesNothing(s *site) {
 
 func nothingPersonalLeaves(s *site) {
 	s.mux.Handle("GET /reset", html(tag+`<h1>Hello, secret</h1><img src="/slow/1?key=secret">`))
-	s.do(chromedp.Navigate(s.URL + "/reset?email=secret#secret"))
+	s.visit(s.URL + "/reset?email=secret#secret")
 	s.run(`await entry("largest-contentful-paint"); await fetch("/slow/1?key=secret"); await fetch("http://localhost:1/a?key=secret").catch(() => {})`)
-	if kept := browser.Eval[string](s.T, s.tab, `document.cookie + localStorage.length + sessionStorage.length`); kept != "00" {
+	if kept := eval[string](s, `document.cookie + localStorage.length + sessionStorage.length`); kept != "00" {
 		s.Errorf("the script keeps something in the browser: %q", kept)
 	}
 	s.leave()
@@ -187,7 +213,7 @@ func cachedPageHasNoServerTime(s *site) {
 		html(tag)(w, r)
 	})
 	for visit := range uint64(2) {
-		s.do(chromedp.Navigate(s.URL + "/news"))
+		s.visit(s.URL + "/news")
 		s.await(key("GET /news", "load"), visit+1)
 		s.leave()
 	}
@@ -203,8 +229,8 @@ func earlyHintsAreNotTheAnswer(s *site) {
 		time.Sleep(400 * time.Millisecond)
 		html(tag)(w, r)
 	})
-	s.do(chromedp.Navigate(serveSecurely(s.T, s.Config.Handler).URL + "/hinted"))
-	if !browser.Eval[bool](s.T, s.tab, `performance.getEntriesByType("navigation")[0].firstInterimResponseStart > 0`) {
+	s.visit(serveSecurely(s.T, s.Config.Handler).URL + "/hinted")
+	if !eval[bool](s, `performance.getEntriesByType("navigation")[0].firstInterimResponseStart > 0`) {
 		s.Fatal("the browser saw no early hints")
 	}
 	s.wantAtLeast(key("GET /hinted", "wait"), 400)
@@ -214,18 +240,16 @@ func earlyHintsAreNotTheAnswer(s *site) {
 func strictCSP(s *site) {
 	s.mux.HandleFunc("GET /strict", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; img-src 'self'; script-src 'self'; connect-src 'self'; require-trusted-types-for 'script'")
-		fmt.Fprint(w, "<!doctype html>"+tag+"<h1>Strict</h1>")
+		fmt.Fprint(w, `<!doctype html><script src="/count.js"></script>`+tag+"<h1>Strict</h1>")
 	})
-	s.do(chromedp.Navigate(s.URL + "/strict"))
+	s.mux.HandleFunc("GET /count.js", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `var broken = []; addEventListener("securitypolicyviolation", (event) => broken.push(event.effectiveDirective))`)
+	})
+	s.visit(s.URL + "/strict")
 	s.await(key("GET /strict", "load"), 1)
-	violations := browser.Eval[int](s.T, s.tab, `(async () => {
-		let count = 0;
-		new ReportingObserver((reports) => (count += reports.length), { types: ["csp-violation"], buffered: true }).observe();
-		document.body.setAttribute("style", "color: red"); // One on purpose, to show that they are heard.
-		while (!count) await new Promise((resolve) => setTimeout(resolve, 50));
-		return count;
-	})()`)
-	if violations != 1 {
-		s.Errorf("the script broke the policy %d times", violations-1)
+	s.run(`document.body.setAttribute("style", "color: red")`) // One on purpose, to show that they are heard.
+	s.until("the violation is heard", func() bool { return eval[bool](s, `broken.includes("style-src-attr")`) })
+	if broken := eval[[]string](s, "broken"); len(broken) != 1 {
+		s.Errorf("the policy was broken in %q", broken)
 	}
 }

@@ -6,10 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/timetrack/timetrack/beacon/pagemetric"
-	"github.com/timetrack/timetrack/e2e/browser"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
 
@@ -59,7 +56,7 @@ func resourcesByHost(s *site) {
 	cdn, thirdParty := serve(s.T, assets), serve(s.T, assets)
 	s.open("/shop", tag+fmt.Sprintf(`<script crossorigin src="%s/plain.js"></script><script crossorigin src="%[1]s/packed.js"></script>
 		<script src="%s/private.js"></script>`, cdn.URL, thirdParty.URL))
-	s.do(chromedp.Navigate(s.URL + "/shop?again"))
+	s.visit(s.URL + "/shop?again")
 
 	fromCDN := timing.Key{Kind: timing.Resource, Name: "GET /shop", Detail: cdn.Listener.Addr().String()}
 	s.await(fromCDN, 4)
@@ -86,7 +83,7 @@ func callsJoinRoutes(s *site) {
 
 	slow := timing.Key{Kind: timing.Fetch, Name: "GET /compose", Detail: "GET /slow/{ms}"}
 	took := s.wantAtLeast(slow, 150)
-	if server := float64(s.series(slow).Tallies.Get(pagemetric.ServerNanos)) / 1e6; server < 150 || server > took {
+	if server := float64(s.series(slow).Tallies.Get(pagemetric.ServerNanos)) / 1e6; server < 150 || server > took+s.clockStep() {
 		s.Errorf("the server took %.1f ms of a call of %.1f", server, took)
 	}
 	send := timing.Key{Kind: timing.Fetch, Name: "GET /compose", Detail: "POST /api/send"}
@@ -116,7 +113,7 @@ func routeChanges(prelude string) func(*site) {
 		s.run(`await entry("largest-contentful-paint"); history.replaceState(null, "", "?tab=2"); history.pushState(null, "", "#top")`)
 		s.click("#next")
 		transition := s.wantAtLeast(key("/mail/{id}", "transition", "navigation", "soft"), 850)
-		s.wantNear("the route change, against the app's own clock", transition, browser.Eval[float64](s.T, s.tab, "took"), 100)
+		s.wantNear("the route change, against the app's own clock", transition, eval[float64](s, "took"), 100)
 		s.await(timing.Key{Kind: timing.Fetch, Name: "/mail/{id}", Detail: "GET /slow/{ms}"}, 1)
 
 		// The first view keeps what is its own, the slow click included.
@@ -134,7 +131,7 @@ func routeChanges(prelude string) func(*site) {
 
 func appNamesPagesAndEnd(s *site) {
 	s.mux.Handle("GET /index.html", html(`<script defer src="/beacon.js" data-page="Home" data-version="web-7" data-hash-routes></script>`))
-	s.do(chromedp.Navigate(s.URL + "/index.html"))
+	s.visit(s.URL + "/index.html")
 	s.await(key("Home", "server", "route", "GET /index.html"), 1)
 	if !strings.Contains(s.sent(), "\tweb-7\t") {
 		s.Errorf("the tag's version was not sent:\n%s", s.sent())
@@ -156,7 +153,7 @@ func samplingAndDoubleTag(s *site) {
 		return `<script>Math.random = () => ` + random + `</script>` + strings.Repeat(`<script defer src="/beacon.js" data-sample="0.25"></script>`, 2)
 	}
 	s.mux.Handle("GET /out", html(sampled("0.25")))
-	s.do(chromedp.Navigate(s.URL + "/out"))
+	s.visit(s.URL + "/out")
 	s.open("/in", sampled("0.24")+"<h1>In</h1>")
 	s.run(`await entry("paint")`)
 	s.leave()
@@ -183,7 +180,7 @@ func neverThrows(s *site) {
 	} {
 		path := fmt.Sprint("/broken", i)
 		s.mux.Handle("GET "+path, html("<script>"+sabotage+"</script>"+tag+"<button>Go</button>"))
-		s.do(chromedp.Navigate(s.URL + path))
+		s.visit(s.URL + path)
 		s.click("button")
 		s.run(`history.pushState(null, "", "/next"); performance.measure("x"); dispatchEvent(new Event("pagehide")); await sleep(50)`)
 		s.leave()
@@ -193,5 +190,5 @@ func neverThrows(s *site) {
 	// Nor does it swallow the page's own errors.
 	s.open("/own", tag)
 	s.run(`document.head.append(Object.assign(document.createElement("script"), { text: 'fetch("/", { signal: AbortSignal.abort("own") })' }))`)
-	s.until("the page hears of its own rejection", func() bool { return browser.Eval[string](s.T, s.tab, "errors.join()") == "unhandled: own" })
+	s.until("the page hears of its own rejection", func() bool { return eval[string](s, "errors.join()") == "unhandled: own" })
 }

@@ -8,10 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/timetrack/timetrack/beacon/pagemetric"
-	"github.com/timetrack/timetrack/e2e/browser"
 	"github.com/timetrack/timetrack/e2e/process"
 	"github.com/timetrack/timetrack/tracker"
 	"github.com/timetrack/timetrack/tracker/timing"
@@ -29,7 +26,7 @@ func delaysLandInTheirPhases(s *site) {
 		time.Sleep(700 * time.Millisecond)
 		fmt.Fprint(w, `<script>addEventListener("DOMContentLoaded", () => block(1100))</script>`)
 	})
-	s.do(chromedp.Navigate(serveSecurely(s.T, s.Config.Handler).URL + "/mail/42"))
+	s.visit(serveSecurely(s.T, s.Config.Handler).URL + "/mail/42")
 
 	// The browser may see the headers a little after they left, which moves that much from download to wait.
 	wait := s.wantAtLeast(key(page, "wait"), 300)
@@ -42,11 +39,11 @@ func delaysLandInTheirPhases(s *site) {
 	for _, phase := range pagemetric.Phases {
 		sum += s.await(key(page, phase), 1)
 	}
-	if load := s.await(key(page, "load"), 1); sum > load+1 || server > wait {
+	if load := s.await(key(page, "load"), 1); sum > load+1 || server > wait+s.clockStep() {
 		s.Errorf("the phases add up to %.1f ms of a load of %.1f, and the server took %.1f of a wait of %.1f", sum, load, server, wait)
 	}
 	s.wantCount(timing.Key{Kind: timing.Route, Name: page}, 1)
-	if seen := browser.Eval[string](s.T, s.tab, `JSON.stringify(performance.getEntriesByType("navigation")[0].serverTiming)`); strings.Contains(seen, "IndexServer") {
+	if seen := eval[string](s, `JSON.stringify(performance.getEntriesByType("navigation")[0].serverTiming)`); strings.Contains(seen, "IndexServer") {
 		s.Errorf("the browser was told of a backend: %s", seen)
 	}
 }
@@ -65,11 +62,11 @@ func loginIncludesRedirects(s *site) {
 	s.mux.Handle("GET /login", html(`<form method=post><button id=own name=next value=/inbox>In</button>
 		<button id=sso name=next value="`+signOn.URL+`">Sign on</button></form>`))
 
-	s.do(chromedp.Navigate(s.URL + "/login"))
+	s.visit(s.URL + "/login")
 	s.click("#own")
 	s.wantAtLeast(key("GET /inbox", "redirect"), 300)
 	s.wantAtLeast(key("GET /inbox", "load", "navigation", "redirected"), 300)
-	s.do(chromedp.Navigate(s.URL + "/login"))
+	s.visit(s.URL + "/login")
 	s.click("#sso")
 	s.wantAtLeast(key("GET /welcome", "redirect"), 500)
 	s.wantAtLeast(key("GET /welcome", "load"), 500)
@@ -100,12 +97,12 @@ func vitalsEqualWebVitals(s *site) {
 		s.run(`await frames2(); await sleep(100)`)
 	}
 	s.hide()
-	theirs := browser.Eval[map[string]float64](s.T, s.tab, "theirs")
+	theirs := eval[map[string]float64](s, "theirs")
 	s.leave()
 
 	theirs["cls"] *= 1000
 	for _, vital := range pagemetric.Vitals {
-		if theirs[vital] == 0 {
+		if theirs[vital] == 0 && s.inThisBrowser(key("", vital), 1) > 0 {
 			s.Errorf("the page gave web-vitals no %s", vital)
 		}
 		// The script rounds to a hundredth.
@@ -134,12 +131,14 @@ func reportsToTheCollector(s *site) {
 			return strings.Contains(fmt.Sprint(answer.Pages), "{shop /item/{id} "+metric+" 1}")
 		}
 	}
-	s.do(chromedp.Navigate(strings.Replace(shop.URL, "127.0.0.1", "localhost", 1) + "/item/42"))
+	s.visit(strings.Replace(shop.URL, "127.0.0.1", "localhost", 1) + "/item/42")
 	loaded := time.Now()
 	s.until("the open tab's load is in the collector", counted("load"))
 	s.Logf("the load showed after %v", time.Since(loaded))
 	s.until("the untouched tab's LCP is in the collector", counted("lcp"))
 	s.Logf("LCP showed after %v", time.Since(loaded))
 	s.leave()
-	s.until("CLS is in the collector", counted("cls"))
+	if s.hasCLS {
+		s.until("CLS is in the collector", counted("cls"))
+	}
 }

@@ -1,9 +1,9 @@
-// Package beacon_test runs the beacon in real Chromium.
+// Package beacon_test runs the beacon in real Chromium, and on request in real Firefox.
 package beacon_test
 
 import (
 	"bytes"
-	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
@@ -15,13 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/target"
-	"github.com/chromedp/chromedp"
-
 	"github.com/timetrack/timetrack/beacon"
-	"github.com/timetrack/timetrack/e2e/browser"
 	"github.com/timetrack/timetrack/tracker"
 	"github.com/timetrack/timetrack/tracker/timing"
 )
@@ -46,14 +40,27 @@ const (
 type site struct {
 	*testing.T
 	*httptest.Server
-	mux      *http.ServeMux
-	tracker  *tracker.Tracker
-	beacon   *beacon.Handler
-	chromium context.Context
-	tab      context.Context
+	mux     *http.ServeMux
+	tracker *tracker.Tracker
+	beacon  *beacon.Handler
+	tab
+	hasCLS bool
 
 	mu      sync.Mutex
 	reports []posted
+}
+
+// A tab is what the tests need of any browser.
+type tab interface {
+	visit(address string)
+	click(selector string)
+	// evaluate returns the value of an expression, which is awaited if it is a promise.
+	evaluate(expression string) json.RawMessage
+	// cover hides the tab, and returns the function that shows it again.
+	cover() (uncover func())
+	close()
+	// clockStep is by how many milliseconds the browser's rounding can shorten a time.
+	clockStep() float64
 }
 
 type posted struct {
@@ -61,8 +68,8 @@ type posted struct {
 	body   string
 }
 
-func newSite(t *testing.T, chromium context.Context) *site {
-	s := &site{T: t, mux: http.NewServeMux(), chromium: chromium}
+func newSite(t *testing.T, openTab func(*testing.T) tab) *site {
+	s := &site{T: t, mux: http.NewServeMux()}
 	var err error
 	if s.tracker, err = tracker.New(tracker.Options{Service: "site", ServerTiming: true}); err != nil {
 		t.Fatal(err)
@@ -91,7 +98,8 @@ func newSite(t *testing.T, chromium context.Context) *site {
 	})
 	s.mux.Handle("GET /elsewhere", html("Elsewhere"))
 	s.Server = serve(t, s.tracker.Handler(s.mux))
-	s.tab = browser.Tab(t, chromium)
+	s.tab = openTab(t)
+	s.hasCLS = eval[bool](s, `PerformanceObserver.supportedEntryTypes.includes("layout-shift")`)
 	return s
 }
 
@@ -124,58 +132,41 @@ func html(body string) http.HandlerFunc {
 func (s *site) open(path, body string) {
 	s.Helper()
 	s.mux.Handle("GET "+path, html(body))
-	s.do(chromedp.Navigate(s.URL + path))
+	s.visit(s.URL + path)
 	s.await(key("GET "+path, "load"), 1)
 }
 
-func (s *site) do(actions ...chromedp.Action[chromedp.Void]) {
+func eval[T any](s *site, expression string) (value T) {
 	s.Helper()
-	browser.Do(s.T, s.tab, actions...)
+	if err := json.Unmarshal(s.evaluate(expression), &value); err != nil {
+		s.Fatal(err)
+	}
+	return value
 }
 
 // run runs statements in the page, which may await.
 func (s *site) run(statements string) {
 	s.Helper()
-	browser.Eval[chromedp.Void](s.T, s.tab, "(async () => {"+statements+"})()")
-}
-
-func (s *site) click(selector string) {
-	s.Helper()
-	s.do(chromedp.Click(chromedp.CSS(selector)))
+	s.evaluate("(async () => {" + statements + "\nreturn true })()")
 }
 
 // leave goes to a page without the beacon, after checking that the present one saw no error.
 func (s *site) leave() {
 	s.Helper()
-	if errors := browser.Eval[[]string](s.T, s.tab, "errors"); len(errors) > 0 {
+	if errors := eval[[]string](s, "errors"); len(errors) > 0 {
 		s.Errorf("the page saw errors: %q", errors)
 	}
-	s.do(chromedp.Navigate(s.URL + "/elsewhere"))
+	s.visit(s.URL + "/elsewhere")
 }
 
-// hide puts another tab in front of the site's, and returns the function that brings it back.
+// hide hides the site's tab, and returns the function that brings it back.
 func (s *site) hide() (show func()) {
 	s.Helper()
-	other := browser.Tab(s.T, s.tab, chromedp.WithNewWindow(false))
-	bringToFront(s.T, other)
-	s.until("the tab is hidden", func() bool { return browser.Eval[bool](s.T, s.tab, "document.hidden") })
+	uncover := s.cover()
+	s.until("the tab is hidden", func() bool { return eval[bool](s, "document.hidden") })
 	return func() {
-		bringToFront(s.T, s.tab)
-		s.until("the tab is shown", func() bool { return !browser.Eval[bool](s.T, s.tab, "document.hidden") })
-	}
-}
-
-func bringToFront(t *testing.T, tab context.Context) {
-	t.Helper()
-	if _, err := chromedp.Call(tab, page.BringToFront, cdp.Empty{}); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func (s *site) closeTab(id target.ID) {
-	s.Helper()
-	if _, err := chromedp.CallBrowser(s.chromium, target.CloseTarget, target.CloseTargetParams{TargetID: id}); err != nil {
-		s.Fatal(err)
+		uncover()
+		s.until("the tab is shown", func() bool { return !eval[bool](s, "document.hidden") })
 	}
 }
 
@@ -216,9 +207,18 @@ func (s *site) until(what string, done func() bool) {
 	}
 }
 
+// inThisBrowser returns the count to expect. A browser that cannot see layout shifts must not report a perfect score.
+func (s *site) inThisBrowser(k timing.Key, count uint64) uint64 {
+	if k.Detail == "cls" && !s.hasCLS {
+		return 0
+	}
+	return count
+}
+
 // await waits until a series has a count, which it must not exceed, and returns its mean in milliseconds.
 func (s *site) await(k timing.Key, count uint64) float64 {
 	s.Helper()
+	count = s.inThisBrowser(k, count)
 	s.until(fmt.Sprint(k, " has ", count), func() bool { return s.series(k).Count >= count })
 	s.wantCount(k, count)
 	return float64(s.series(k).Mean()) / 1e6
@@ -226,6 +226,7 @@ func (s *site) await(k timing.Key, count uint64) float64 {
 
 func (s *site) wantCount(k timing.Key, count uint64) {
 	s.Helper()
+	count = s.inThisBrowser(k, count)
 	if got := s.series(k).Count; got != count {
 		s.Errorf("%v has %d values, want %d; the reports were:\n%s", k, got, count, s.sent())
 	}
@@ -249,37 +250,38 @@ func (s *site) wantNear(what string, got, want, tolerance float64) {
 	}
 }
 
-func TestInChromium(t *testing.T) {
-	chromium := browser.Start(t, chromedp.IgnoreCertErrors)
-	for _, test := range []struct {
-		name string
-		run  func(*site)
-	}{
-		{"each delay lands in its own phase", delaysLandInTheirPhases},
-		{"a login includes its redirects", loginIncludesRedirects},
-		{"vitals equal those of web-vitals", vitalsEqualWebVitals},
-		{"an untouched page's LCP waits for its calls", untouchedLCPWaitsForCalls},
-		{"resources by host", resourcesByHost},
-		{"calls join their routes", callsJoinRoutes},
-		{"route changes", routeChanges("")},
-		{"route changes without the Navigation API", routeChanges(`<script>window.navigation = undefined</script>`)},
-		{"an app names its pages and its end", appNamesPagesAndEnd},
-		{"a hidden tab gives no paint times", hiddenTabGivesNoPaints},
-		{"a prerendered page counts from activation", prerenderCountsFromActivation},
-		{"a restore is a view of its own", restoreIsANewView},
-		{"an impossible first byte is left out", impossibleFirstByte},
-		{"an abandoned load has no load time", abandonedLoad},
-		{"a tab that returns counts once", returningTabCountsOnce},
-		{"closing the tab sends the final values", closingSendsFinalValues},
-		{"a full keepalive quota loses nothing", fullQuotaLosesNothing},
-		{"nothing personal leaves the browser", nothingPersonalLeaves},
-		{"a cached page has no server time", cachedPageHasNoServerTime},
-		{"early hints are not the answer", earlyHintsAreNotTheAnswer},
-		{"a strict CSP", strictCSP},
-		{"sampling, and a tag that stands twice", samplingAndDoubleTag},
-		{"never throws into the page", neverThrows},
-		{"another site reports to the collector", reportsToTheCollector},
-	} {
-		t.Run(test.name, func(t *testing.T) { test.run(newSite(t, chromium)) })
-	}
+// A scenario is a test that needs a site and a tab.
+type scenario struct {
+	name string
+	run  func(*site)
+}
+
+var scenarios = []scenario{
+	{"each delay lands in its own phase", delaysLandInTheirPhases},
+	{"a login includes its redirects", loginIncludesRedirects},
+	{"vitals equal those of web-vitals", vitalsEqualWebVitals},
+	{"an untouched page's LCP waits for its calls", untouchedLCPWaitsForCalls},
+	{"resources by host", resourcesByHost},
+	{"calls join their routes", callsJoinRoutes},
+	{"route changes", routeChanges("")},
+	{"route changes without the Navigation API", routeChanges(`<script>window.navigation = undefined</script>`)},
+	{"an app names its pages and its end", appNamesPagesAndEnd},
+	{"a hidden tab gives no paint times", hiddenTabGivesNoPaints(tag, "")},
+	{"a late script knows that its tab was hidden", hiddenTabGivesNoPaints("", addTag)},
+	{"a prerendered page counts from activation", prerenderCountsFromActivation},
+	{"a restore is a view of its own", restoreIsANewView},
+	{"an impossible first byte is left out", impossibleFirstByte},
+	{"a download is timed where its end is misreported", lastByteGivenAsFirst},
+	{"past entries count if they are delivered at once", pastEntriesDeliveredAtOnce},
+	{"an abandoned load has no load time", abandonedLoad},
+	{"a tab that returns counts once", returningTabCountsOnce},
+	{"closing the tab sends the final values", closingSendsFinalValues},
+	{"a full keepalive quota loses nothing", fullQuotaLosesNothing},
+	{"nothing personal leaves the browser", nothingPersonalLeaves},
+	{"a cached page has no server time", cachedPageHasNoServerTime},
+	{"early hints are not the answer", earlyHintsAreNotTheAnswer},
+	{"a strict CSP", strictCSP},
+	{"sampling, and a tag that stands twice", samplingAndDoubleTag},
+	{"never throws into the page", neverThrows},
+	{"another site reports to the collector", reportsToTheCollector},
 }
