@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -25,9 +26,8 @@ import (
 )
 
 const (
-	demoUser, demoPassword   = "demo", "demo"
-	goodVersion, slowVersion = "1.0", "1.1"
-	workloadDir              = "workload"
+	demoUser, demoPassword = "demo", "demo"
+	runsFile               = "demo-runs" // It gains a line with each run on a data folder.
 )
 
 // demoLoad fills each inbox's first page, and leaves most of two cores idle even after the regression.
@@ -50,16 +50,19 @@ type demo struct {
 	mail        *indexsvc.System
 	mailbox     *mailbox.Mailbox
 	saying      sync.Mutex
-	isRerun     bool // Data holds an earlier run.
+	run         int  // Counts the runs on this Data, from 1.
 	isTemporary bool // Data is removed at the end.
 }
 
 func (c demoCommand) Run(ctx context.Context, term *console) (err error) {
-	_, err = os.Stat(filepath.Join(c.Data, workloadDir))
-	isRerun := c.Data != "" && err == nil
+	run := 1
+	if c.Data != "" {
+		earlier, _ := os.ReadFile(filepath.Join(c.Data, runsFile)) // Without it, this is the first.
+		run += bytes.Count(earlier, []byte("\n"))
+	}
 	if c.ShipAfter == 0 {
 		usual := time.Minute
-		if isRerun {
+		if run > 1 {
 			usual = 90 * time.Second // An alert from the earlier run takes a minute to end.
 		}
 		c.ShipAfter = max(earliestShip, min(usual, c.For-mailsAfter))
@@ -70,7 +73,7 @@ func (c demoCommand) Run(ctx context.Context, term *console) (err error) {
 	if c.ShipAfter < earliestShip {
 		return fmt.Errorf("--ship-after must be at least %v, to measure the first version", earliestShip)
 	}
-	d := &demo{demoCommand: c, term: term, began: time.Now(), isRerun: isRerun}
+	d := &demo{demoCommand: c, term: term, began: time.Now(), run: run}
 	if d.isTemporary = d.Data == ""; d.isTemporary {
 		if d.Data, err = os.MkdirTemp("", "timetrack-demo-"); err != nil {
 			return err
@@ -89,11 +92,18 @@ func (c demoCommand) Run(ctx context.Context, term *console) (err error) {
 	if err := d.onPort("127.0.0.1:7450", d.startWorkload); err != nil {
 		return err
 	}
+	if err := os.WriteFile(filepath.Join(d.Data, runsFile), bytes.Repeat([]byte("run\n"), run), 0o600); err != nil {
+		return errors.Join(err, d.mail.Close())
+	}
 	if err := errors.Join(d.play(ctx), d.mail.Close()); err != nil {
 		return err
 	}
 	return d.printReport(context.WithoutCancel(ctx))
 }
+
+// Each run has versions of its own, since only a version that is new counts as a deploy.
+func (d *demo) goodVersion() string { return fmt.Sprint(d.run, ".0") }
+func (d *demo) slowVersion() string { return fmt.Sprint(d.run, ".1") }
 
 // onPort starts a part at its usual address. If that is taken, or the user chose the collector's, it takes a free port.
 func (d *demo) onPort(usual string, start func(address string) error) error {
@@ -132,7 +142,7 @@ func (d *demo) startCollector(address string) error {
 		// The usual rules, over spans of time that fit a demo, and for pages that take a millisecond.
 		Live: live.Options{Every: 2 * time.Second, Window: 20 * time.Second, Baseline: 10 * time.Minute, Added: 10 * time.Millisecond},
 	}
-	if live := &cfg.Alerting.Live; d.isRerun { // The earlier run's slow version must not pass for the usual.
+	if live := &cfg.Alerting.Live; d.run > 1 { // The earlier run's slow version must not pass for the usual.
 		live.Baseline = max(live.Window, min(live.Baseline, d.ShipAfter-slot))
 	}
 	d.suite, err = startSuite(cfg, d.log)
@@ -141,10 +151,10 @@ func (d *demo) startCollector(address string) error {
 
 func (d *demo) startWorkload(address string) (err error) {
 	options := indexsvc.Options{
-		Dir: filepath.Join(d.Data, workloadDir), FreePorts: true, Relay: d.mailbox.SMTPAddress, Logger: d.log,
+		Dir: filepath.Join(d.Data, "workload"), FreePorts: true, Relay: d.mailbox.SMTPAddress, Logger: d.log,
 		Addresses: map[indexsvc.Part]string{indexsvc.Edge: address},
 		NoSync:    true, // The mail is made up, and a slow disk would hold up the start.
-		Tracker:   tracker.Options{Collector: d.suite.Server.URL(), Environment: timing.Production, Version: goodVersion, Interval: time.Second},
+		Tracker:   tracker.Options{Collector: d.suite.Server.URL(), Environment: timing.Production, Version: d.goodVersion(), Interval: time.Second},
 	}
 	if tokens := d.suite.Config.Server.Access.WriteTokens; len(tokens) > 0 {
 		options.Tracker.Token = tokens[0]

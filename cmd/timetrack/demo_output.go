@@ -18,8 +18,8 @@ func (d *demo) printWelcome() {
 	if d.For < d.ShipAfter+mailsAfter {
 		plan = fmt.Sprintf("To see TimeTrack find a regression and mail it, run the demo for at least %.0fs.", (d.ShipAfter + mailsAfter).Seconds())
 	}
-	if d.isRerun {
-		plan = fmt.Sprintf("%s holds an earlier run. Version %s is back, so an alert from that run will end.\n%s", d.Data, goodVersion, plan)
+	if d.run > 1 {
+		plan = fmt.Sprintf("%s holds an earlier run. Version %s has no previews, so an alert from that run will end.\n%s", d.Data, d.goodVersion(), plan)
 	}
 	d.say(`TimeTrack is measuring a small mail system. The users and their mail are made up; every timing is real.
 

@@ -34,7 +34,7 @@ func (d *demo) play(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		d.note("%d users are at work on version %s, at %v operations a second.", demoLoad.Users, goodVersion, demoLoad.Rate)
+		d.note("%d users are at work on version %s, at %v operations a second.", demoLoad.Users, d.goodVersion(), demoLoad.Rate)
 		tasks.Go(func() error { return d.shipRegression(running) })
 		d.note("The load has ended: %v.", generator.Run(running, d.For))
 		return nil
@@ -71,15 +71,15 @@ func (d *demo) prepareUsers(ctx context.Context) (*load.Generator, error) {
 // shipRegression starts with the load. It shows each version's figures, and mails a report on the change.
 func (d *demo) shipRegression(ctx context.Context) error {
 	loaded := time.Now()
-	if err := d.printInbox(ctx, goodVersion); err != nil || !sleep(ctx, d.ShipAfter-time.Since(d.began)) {
+	if err := d.printInbox(ctx, d.goodVersion()); err != nil || !sleep(ctx, d.ShipAfter-time.Since(d.began)) {
 		return err
 	}
 	shipped := time.Now()
-	if err := d.mail.DeployWeb(slowVersion, true); err != nil {
+	if err := d.mail.DeployWeb(d.slowVersion(), true); err != nil {
 		return err
 	}
-	d.note("Version %s has shipped. It adds previews to the inbox.", slowVersion)
-	if err := d.printInbox(ctx, slowVersion); err != nil || !sleep(ctx, reportAfter-time.Since(shipped)) {
+	d.note("Version %s has shipped. It adds previews to the inbox.", d.slowVersion())
+	if err := d.printInbox(ctx, d.slowVersion()); err != nil || !sleep(ctx, reportAfter-time.Since(shipped)) {
 		return err
 	}
 	// If there is another, leave out the slot that holds the set-up, and perhaps the end of an earlier run.

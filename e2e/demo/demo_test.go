@@ -159,5 +159,5 @@ func TestItEndsByItselfAndCanKeepItsData(t *testing.T) {
 	if err := d.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
 	}
-	d.finish(t, " 0 failed", "GET /inbox of Web", "barrel.Store.Put")
+	d.finish(t, "at work on version 2.0", " 0 failed", "GET /inbox of Web", "barrel.Store.Put")
 }
