@@ -27,7 +27,8 @@ func (d *demo) play(ctx context.Context) error {
 	// With a deadline, a connection could time out just before the context ends, and pass for a failure.
 	playing, stop := context.WithCancel(ctx)
 	defer stop()
-	defer time.AfterFunc(d.For-time.Since(d.began), stop).Stop()
+	end := time.AfterFunc(d.For-time.Since(d.began), stop)
+	defer end.Stop()
 	tasks, running := errgroup.WithContext(playing)
 	tasks.Go(func() error {
 		generator, err := d.prepareUsers(running)
