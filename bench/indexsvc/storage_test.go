@@ -108,7 +108,7 @@ func (s *script) runOne(b *testing.B, on store, sizes sizing) {
 }
 
 // filled returns a folder in which every user has a value, and which is in the page cache.
-// The folders, 6 GB in all, are kept in the user's cache folder for the next run.
+// The folders, 4 GB in all, are kept in the user's cache folder for the next run.
 func filled(b *testing.B, name string, sizes sizing) string {
 	if strings.HasPrefix(name, "files") {
 		name = "files-in-place" // Both kinds of writing leave the same files.
