@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/timetrack/timetrack/tracker"
+	"github.com/timetrack/timetrack/tracker/timing"
 )
 
 const maxRequestBytes = 32 << 20
@@ -47,7 +48,12 @@ func Status(err error) int {
 }
 
 // End ends a span, as failed unless the error is the user's own: a wrong password should raise no alert.
+// Defer it. A span notices a panic by itself only when its own End is what is deferred.
 func End(span tracker.Span, err *error) {
+	if thrown := recover(); thrown != nil {
+		span.EndAs(timing.Panicked)
+		panic(thrown)
+	}
 	if *err == nil || Status(*err) != http.StatusInternalServerError {
 		span.End()
 	} else {
