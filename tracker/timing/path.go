@@ -35,8 +35,8 @@ var RootPath = func() *Path {
 // Parent returns the path of p's caller, or nil for RootPath.
 func (p *Path) Parent() *Path { return p.parent }
 
-// maxPaths bounds the memory of Paths. A full table starts afresh, which costs only time.
-const maxPaths = 1 << 15
+// maxPaths bounds the memory of Paths, with room for MaxWindowCalls. A full table starts afresh, which costs only time.
+const maxPaths = 1 << 16
 
 // Paths finds each Path again without locking or allocating. It is safe for concurrent use.
 type Paths struct {
