@@ -178,10 +178,12 @@ func parseRows(text string, separator rune, columns layout) (*Table, error) {
 			return nil, fmt.Errorf("line %d: the header has no column named %s; add one, even if it stays empty", columns.topLine-1, headings[needed][0])
 		}
 	}
-	var rows []row
+	const shortRow = len("192.0.2.0/24,a,b\n") // Empty rows must not claim room.
+	rows := make([]row, 0, min(strings.Count(text, "\n"), len(text)/shortRow)+1)
 	var errs []error
 	names := spellings{}
 	reader := newReader(text, separator)
+	reader.ReuseRecord = true
 	for len(errs) < maxNamedErrors {
 		rest := strings.TrimLeft(text[reader.InputOffset():], "\n")
 		cells, err := reader.Read()
@@ -253,7 +255,7 @@ type spelling struct {
 func (s spellings) first(meaning column, name string) string {
 	key := spelling{meaning, strings.ToLower(name)}
 	if _, ok := s[key]; !ok {
-		s[key] = name
+		s[key] = strings.Clone(name)
 	}
 	return s[key]
 }

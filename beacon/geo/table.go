@@ -66,7 +66,7 @@ func newTable(rows []row) (*Table, error) {
 	slices.SortFunc(rows, func(a, b row) int {
 		return cmp.Or(a.first.Compare(b.first), b.last.Compare(a.last), cmp.Compare(a.line, b.line))
 	})
-	table := &Table{}
+	table := &Table{starts: make([]number, 0, 2*len(rows)), places: make([]Place, 0, 2*len(rows))}
 	var open []row // Each lies within the one before it.
 	closeInnermost := func() {
 		ended := open[len(open)-1]

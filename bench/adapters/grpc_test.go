@@ -83,7 +83,7 @@ func BenchmarkGRPC(b *testing.B) {
 	for _, kind := range []struct {
 		name string
 		on   func(*grpc.ClientConn) call
-	}{{"unary", checkHealth}, {"stream-of-1", echo(1)}, {"stream-of-100", echo(100)}} {
+	}{{"unary", checkHealth}, {"stream-of-1", echo(1)}, {"stream-of-10", echo(10)}} {
 		b.Run(kind.name, func(b *testing.B) {
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 			compare(b, kind.on(connect(b, nil)),

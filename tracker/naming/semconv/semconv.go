@@ -248,7 +248,7 @@ func Function(spanName string) string {
 	if spanName == "" {
 		return "(unnamed)"
 	}
-	if !strings.ContainsAny(spanName, "/ ") {
+	if strings.IndexByte(spanName, '/') < 0 && strings.IndexByte(spanName, ' ') < 0 {
 		return spanName
 	}
 	if isSQL(spanName) && strings.ContainsAny(spanName, `'"=0123456789`) {
