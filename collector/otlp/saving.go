@@ -81,15 +81,6 @@ func halve(windows []*timing.Window) [][]*timing.Window {
 	if half := len(windows) / 2; half > 0 {
 		return [][]*timing.Window{windows[:half], windows[half:]}
 	}
-	first, second := *windows[0], *windows[0]
-	half := len(first.Examples) / 2
-	first.Examples, second.Examples = first.Examples[:half], first.Examples[half:]
-	second.Series = map[timing.Key]*timing.Series{}
-	for key, series := range first.Series {
-		if len(second.Series)+1 < len(first.Series) {
-			second.Series[key] = series
-			delete(first.Series, key)
-		}
-	}
-	return [][]*timing.Window{{&first}, {&second}}
+	pieces := windows[0].Split(2)
+	return [][]*timing.Window{pieces[:1], pieces[1:]}
 }

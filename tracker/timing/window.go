@@ -142,6 +142,23 @@ func (w *Window) Clone() *Window {
 	return clone
 }
 
+// Split divides w's series and then its examples evenly among at most count Windows, which share them with w.
+// The series stay in key order, so that routes still come before functions wherever the pieces meet a cap.
+func (w *Window) Split(count int) (pieces []*Window) {
+	keys, items := w.Keys(), len(w.Series)+len(w.Examples)
+	for from, size := 0, (items+count-1)/count; from < items; from += size {
+		piece, to := *w, min(from+size, items)
+		own := keys[min(from, len(keys)):min(to, len(keys))]
+		piece.Series = make(map[Key]*Series, len(own))
+		for _, key := range own {
+			piece.Series[key] = w.Series[key]
+		}
+		piece.Examples = slices.Clip(w.Examples[max(from-len(keys), 0):max(to-len(keys), 0)])
+		pieces = append(pieces, &piece)
+	}
+	return pieces
+}
+
 // Keys returns the keys of w's series in a fixed order.
 func (w *Window) Keys() []Key {
 	keys := slices.AppendSeq(make([]Key, 0, len(w.Series)), maps.Keys(w.Series))

@@ -42,21 +42,9 @@ func encode(w *timing.Window) []part {
 	return []part{whole}
 }
 
-// encodeInPieces deals w's series and then its examples out, so that the pieces are of about one size.
 func encodeInPieces(w *timing.Window, count int) (parts []part) {
-	pieces, next := make([]timing.Window, count), 0
-	for i := range pieces {
-		pieces[i] = *w
-		pieces[i].Series, pieces[i].Examples = make(map[timing.Key]*timing.Series, len(w.Series)/count+1), nil
-	}
-	for key, series := range w.Series {
-		pieces[next].Series[key], next = series, (next+1)%count
-	}
-	for _, example := range w.Examples {
-		pieces[next].Examples, next = append(pieces[next].Examples, example), (next+1)%count
-	}
-	for i := range pieces {
-		parts = append(parts, encode(&pieces[i])...)
+	for _, piece := range w.Split(count) {
+		parts = append(parts, encode(piece)...)
 	}
 	return parts
 }
