@@ -49,7 +49,11 @@ func BenchmarkYearHTTP(b *testing.B) {
 			return base + "/api/" + path + "?" + values.Encode()
 		}
 		prom := func(path, key, value string) string {
-			values := url.Values{"start": {fmt.Sprint(end.Add(-span.length).Truncate(span.step).Unix())}, "end": {fmt.Sprint(end.Truncate(span.step).Unix())}, "step": {span.step.String()}}
+			last := end
+			if path == "query_range" { // As Grafana does.
+				last = end.Truncate(span.step)
+			}
+			values := url.Values{"start": {fmt.Sprint(last.Add(-span.length).Truncate(span.step).Unix())}, "end": {fmt.Sprint(last.Unix())}, "step": {span.step.String()}}
 			if key != "" {
 				values.Set(key, value)
 			}

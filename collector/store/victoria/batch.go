@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/timetrack/timetrack/collector/store"
 	"github.com/timetrack/timetrack/tracker/timing"
@@ -15,16 +16,24 @@ const maxBatchSamples = 1_000_000
 var errLargeBatch = errors.New("the batch is too large to be sent at once")
 
 // batchLines is the samples of a batch of parts that the engine is not known to have.
-type batchLines map[labels]*line[labels]
+type batchLines map[subject]map[field]*line[labels]
 
 // add appends a series in a slot that is later than those before, and returns how many samples that made.
 func (b batchLines) add(name labels, end int64, series *timing.Series) (samples int) {
+	lines := b[name.subject]
+	if lines == nil {
+		lines = map[field]*line[labels]{}
+		b[name.subject] = lines
+	}
 	for f, figures := range fields(series) {
-		name.field = f
-		l := b[name]
+		l := lines[f]
 		if l == nil {
+			name.field = f
 			l = &line[labels]{Metric: name}
-			b[name] = l
+			lines[f] = l
+		}
+		if size := len(l.Values) + len(figures); size > cap(l.Values) { // append would grow in far smaller steps.
+			l.Values, l.Timestamps = slices.Grow(l.Values, 2*size), slices.Grow(l.Timestamps, 2*size)
 		}
 		for _, f := range figures {
 			l.Values, l.Timestamps = append(l.Values, f.value), append(l.Timestamps, end*1000-int64(f.position))
@@ -36,7 +45,7 @@ func (b batchLines) add(name labels, end int64, series *timing.Series) (samples 
 
 // strike takes out the samples that the engine has, at no less than their value.
 func (b batchLines) strike(stored *line[labels]) {
-	l := b[stored.Metric]
+	l := b[stored.Metric.subject][stored.Metric.field]
 	if l == nil {
 		return
 	}
@@ -138,15 +147,17 @@ func (e *Engine) strikeStored(ctx context.Context, parts []store.Part, missing b
 func (e *Engine) writeMissing(ctx context.Context, missing batchLines) (map[int64]bool, error) {
 	var lines []*line[labels]
 	ends := map[int64]bool{}
-	for _, l := range missing {
-		var previous int64
-		for _, stamp := range l.Timestamps {
-			if end, _ := splitStamp(stamp); end != previous {
-				ends[end], previous = true, end
+	for _, ofSubject := range missing {
+		for _, l := range ofSubject {
+			var previous int64
+			for _, stamp := range l.Timestamps {
+				if end, _ := splitStamp(stamp); end != previous {
+					ends[end], previous = true, end
+				}
 			}
-		}
-		if len(l.Timestamps) > 0 {
-			lines = append(lines, l)
+			if len(l.Timestamps) > 0 {
+				lines = append(lines, l)
+			}
 		}
 	}
 	if len(lines) == 0 {

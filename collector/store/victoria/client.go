@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/timetrack/timetrack/collector/store"
@@ -30,7 +31,8 @@ type client struct {
 
 func newClient(options Options) client {
 	return client{options, &http.Client{
-		Timeout: requestTimeout,
+		Timeout:   requestTimeout,
+		Transport: gzhttp.Transport(http.DefaultTransport), // It expands exports twice as fast as net/http.
 		// Following one would turn a write into a read, and could take credentials elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}

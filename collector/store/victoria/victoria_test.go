@@ -60,15 +60,16 @@ func TestReadBackNoticesAnyMissingFigure(t *testing.T) {
 		lines.add(labels{}, 20, series)
 		return lines
 	}
-	for name, whole := range newBatch() {
+	for f, whole := range newBatch()[subject{}] {
+		name := whole.Metric
 		for i, stamp := range whole.Timestamps {
 			lacking := &line[labels]{name, slices.Delete(slices.Clone(whole.Values), i, i+1), slices.Delete(slices.Clone(whole.Timestamps), i, i+1)}
 			stale := &line[labels]{name, slices.Clone(whole.Values), whole.Timestamps}
 			stale.Values[i] = min(stale.Values[i]-1, stale.Values[i]/2)
 			for _, stored := range []*line[labels]{lacking, stale} {
 				lines := newBatch()
-				if lines.strike(stored); !slices.Equal(lines[name].Timestamps, []int64{stamp}) {
-					t.Errorf("of %+v without the sample at %d, %v are missing", name.field, stamp, lines[name].Timestamps)
+				if lines.strike(stored); !slices.Equal(lines[subject{}][f].Timestamps, []int64{stamp}) {
+					t.Errorf("of %+v without the sample at %d, %v are missing", f, stamp, lines[subject{}][f].Timestamps)
 				}
 			}
 		}
