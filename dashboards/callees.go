@@ -14,7 +14,8 @@ type backendRow struct {
 	figures
 }
 
-func (row backendRow) name() string                { return timing.Label(row.Backend, row.Operation) }
+func (row backendRow) name() string { return timing.Label(row.Backend, row.Operation) }
+
 func (row backendRow) page(view links.View) string { return view.Backend(row.Backend, row.Operation) }
 
 func backendRowOf(row query.Row) backendRow {

@@ -18,7 +18,8 @@ func (s setup) realUsers() board {
 	fetches := total.by("page", "route")
 
 	return board{
-		name: "users", title: "Real users", description: "What browsers measured: load phases, Core Web Vitals, goals, and who is slow.",
+		name: "users", title: "Real users", description: "What browsers measured: load phases, Core Web Vitals, goals, and who is slow. " +
+			"Counts are of the loads that reported, and are not scaled up under data-sample.",
 		variables: []variable{s.serviceVariable(metric.PageGoalViews, true), {"page", s.services().series(metric.PageGoalViews), true}},
 		page:      s.pageLink("Pages in detail", "pages", metric.Environment, picked(metric.Environment)),
 		rows: [][]panel{
