@@ -25,6 +25,7 @@ const (
 	applicationID = 0x5454524b // "TTRK"
 	pageBytes     = 4 << 10    // Blocks span several, so little of each is wasted.
 	maxReaders    = 16
+	busyTimeout   = "busy_timeout(5000)"
 	maxDrain      = 2 * time.Second
 )
 
@@ -133,7 +134,7 @@ func connect(path string, pragmas ...string) (*sql.DB, error) {
 	address := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: url.Values{"mode": {"rw"}, "_pragma": append(pragmas, "busy_timeout(5000)", "cell_size_check(ON)", "temp_store(MEMORY)")}.Encode(),
+		RawQuery: url.Values{"mode": {"rw"}, "_pragma": append(pragmas, busyTimeout, "cell_size_check(ON)", "temp_store(MEMORY)")}.Encode(),
 	}
 	return sql.Open("sqlite", address.String())
 }
@@ -168,11 +169,17 @@ func (db *database) trimLog(ctx context.Context, limit int64) error {
 	defer db.draining.Unlock()
 	for deadline := time.Now().Add(maxDrain); db.reader.Stats().InUse > 0; time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			return nil // A backup or a long query is under way.
+			return nil // A long query is under way.
 		}
 	}
-	_, err := db.writer.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
-	return explain(err)
+	conn, err := db.writer.Conn(ctx)
+	if err != nil {
+		return explain(err)
+	}
+	// Any reader that is left is in another process, such as a backup. Waiting for it would hold up every push.
+	_, err = conn.ExecContext(ctx, "PRAGMA busy_timeout(0); PRAGMA wal_checkpoint(TRUNCATE)")
+	_, restoreErr := conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA "+busyTimeout)
+	return errors.Join(explain(err), explain(restoreErr), conn.Close())
 }
 
 func transact(ctx context.Context, db *sql.DB, do func(*sql.Tx) error) error {

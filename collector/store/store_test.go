@@ -215,6 +215,23 @@ func TestLogIsTrimmedAfterALongRead(t *testing.T) {
 	}
 }
 
+func TestLogIsTrimmedAfterAnOutsideReaderHasGone(t *testing.T) {
+	b := newBench(t, store.Options{MaxDiskMiB: 4})
+	var during int64
+	b.Must(store.ReadSnapshot(t.Context(), b.Dir, b.Options, func(*store.Store) error {
+		for i := range byte(3) {
+			b.Must(b.store().State().Update(t.Context(), func(tx *store.Tx) error { return tx.Put("a", "b", bytes.Repeat([]byte{i}, 1<<19)) }))
+		}
+		b.Flush()
+		during = b.store().Health().DiskBytes
+		return nil
+	}))
+	b.Flush()
+	if after, patience := b.store().Health().DiskBytes, b.number("PRAGMA busy_timeout"); after > during-1<<19 || patience == 0 {
+		t.Errorf("the files went from %d to %d bytes, and the writer waits %d ms for a lock", during, after, patience)
+	}
+}
+
 func TestClockSetBack(t *testing.T) {
 	b := newBench(t, store.Options{})
 	b.Advance(30 * day)
