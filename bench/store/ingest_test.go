@@ -45,7 +45,7 @@ func (p *pusher) push(b *testing.B, s *store.Store) {
 
 // flood sends n pushes over several connections.
 func (p *pusher) flood(b *testing.B, s *store.Store, n, connections int) {
-	until := p.sent.Load()+uint64(n)
+	until := p.sent.Load() + uint64(n)
 	var group sync.WaitGroup
 	for range connections {
 		group.Go(func() {
