@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -101,8 +100,10 @@ func BenchmarkP95(b *testing.B) {
 			b.Fatalf("%d routes answered, %d stored, error %v", len(got), len(totals.Rows), err)
 		}
 		for _, row := range totals.Rows {
-			if want := row.Quantile(0.95).Seconds(); math.Abs(got[row.Name]/want-1) > 0.045 {
-				b.Fatalf("p95 of %s is %v, which is over a bucket away from %v", row.Name, got[row.Name], want)
+			// A rank that falls exactly between two buckets may go to either, and there may be empty ones between them.
+			low, high := row.Quantile(0.95-1e-9).Seconds(), row.Quantile(0.95+1e-9).Seconds()
+			if p95 := got[row.Name]; !(p95 >= low*0.955 && p95 <= high*1.045) {
+				b.Fatalf("p95 of %s is %v, which is over a bucket away from %v", row.Name, p95, low)
 			}
 		}
 	}
@@ -118,12 +119,16 @@ func BenchmarkP95(b *testing.B) {
 	}
 	b.Run("24h/prometheus", func(b *testing.B) {
 		peer := startPeer(b, q)
-		for _, c := range []struct{ name, expr string }{
-			{"totals", "histogram_quantile(0.95, rate(timetrack_route_seconds[24h]))"},
-			{"deltas", fmt.Sprintf(ofDeltas, "24h")},
+		for _, c := range []struct {
+			name, expr string
+			covers     time.Duration
+		}{
+			// rate begins at the first sample in its window.
+			{"totals", "histogram_quantile(0.95, rate(timetrack_route_seconds[24h]))", history.Day - time.Minute + time.Duration(history.End.Second())*time.Second},
+			{"deltas", fmt.Sprintf(ofDeltas, "24h"), history.Day},
 		} {
 			b.Run(c.name, func(b *testing.B) {
-				agree(b, fromPromQL(b, measure(b, instantQuery(peer.URL, c.expr, history.End.Add(peerShift)))), history.Day)
+				agree(b, fromPromQL(b, measure(b, instantQuery(peer.URL, c.expr, history.End.Add(peerShift)))), c.covers)
 			})
 		}
 	})

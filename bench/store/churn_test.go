@@ -93,6 +93,11 @@ func heldMemory(b *testing.B, fleet *history.Fleet, edit func(*timing.Window) []
 	const step = 15 * time.Minute
 	var now atomic.Int64
 	now.Store(history.End.Add(-30 * history.Day).Unix())
+	warm := history.Open(b, b.TempDir()) // The compressors allocate at their first use, once for the whole process.
+	fleet.Fill(b, warm, time.Minute, nil)
+	if err := warm.Close(); err != nil {
+		b.Fatal(err)
+	}
 	for range 200 { // The fleet draws its timings as they are first needed, and they are not the store's.
 		fleet.Window(history.End, step)
 	}
