@@ -54,8 +54,8 @@ func (c restoreCommand) Run(ctx context.Context, term *console) error {
 	return nil
 }
 
-// readCopy queries a snapshot of a data directory. Opening it would lock out its collector, and would delete
+// readSnapshot queries a snapshot of a data directory. Opening it would lock out its collector, and would delete
 // whatever these options keep less long than the collector's own.
-func readCopy(ctx context.Context, dataDir string, options store.Options, read func(*query.Querier) error) error {
+func readSnapshot(ctx context.Context, dataDir string, options store.Options, read func(*query.Querier) error) error {
 	return store.ReadSnapshot(ctx, dataDir, options, func(s *store.Store) error { return read(query.New(s)) })
 }

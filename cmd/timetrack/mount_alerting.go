@@ -49,7 +49,7 @@ func (f historyFlags) ask(ctx context.Context, cfg *config, path string, paramet
 	if f.Collector == "" && cfg.Fleet.URL == "" && (f.Data != "" || f.hasHistory(cfg) && !isListening(listen)) {
 		storage, options := cfg.Storage, cfg.Alerting
 		storage.Location, options.Location, options.PublicURL = cfg.TimeZone, cfg.TimeZone, address
-		return readCopy(ctx, cfg.Data, storage, func(q *query.Querier) error {
+		return readSnapshot(ctx, cfg.Data, storage, func(q *query.Querier) error {
 			service, err := alerting.New(ctx, options, q, new(state.Memory))
 			if err != nil {
 				return err

@@ -62,5 +62,5 @@ func (c reportCommand) fromCollector(ctx context.Context, w io.Writer, params ur
 }
 
 func (c reportCommand) fromDirectory(ctx context.Context, w io.Writer, params url.Values) error {
-	return readCopy(ctx, c.Data, store.Options{}, func(q *query.Querier) error { return collector.WriteReport(ctx, w, q, params) })
+	return readSnapshot(ctx, c.Data, store.Options{}, func(q *query.Querier) error { return collector.WriteReport(ctx, w, q, params) })
 }
