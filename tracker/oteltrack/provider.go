@@ -89,9 +89,9 @@ func (s *span) begin(ctx context.Context, name string) {
 	case trace.SpanKindServer:
 		// The path alone may be a scanner's, which only the status will tell.
 		s.details.isRenamed = true
-		s.Context, s.timer = s.provider.tracker.Serve(ctx, s.details.facts.Route(name, nil))
+		s.Context, s.timer = s.tracker.Serve(ctx, s.details.facts.Route(name, nil))
 	case trace.SpanKindConsumer:
-		s.Context, s.timer = s.provider.tracker.Entry(ctx, semconv.Function(name))
+		s.Context, s.timer = s.tracker.Entry(ctx, semconv.Function(name))
 	case trace.SpanKindClient, trace.SpanKindProducer:
 		if s.Context = ctx; !tracker.InBackend(ctx) {
 			backend, operation := s.details.facts.Backend(name)

@@ -165,7 +165,7 @@ func (s *span) endTimer(d *details, options []trace.SpanEndOption, thrown any) {
 	switch {
 	case !d.isRenamed:
 	case s.kind == trace.SpanKindServer:
-		ending.Name = d.facts.Route(d.name, &s.provider.guesses)
+		ending.Name = d.facts.Route(d.name, &s.guesses)
 		if s.timer == (tracker.Span{}) && d.facts.HasRoute(d.name) {
 			tracker.SetRoute(s.Context, ending.Name) // For the outer wrapper that counts this request.
 		}
