@@ -46,7 +46,7 @@ func catchAllNotes(routes []routeRow) []ui.Note {
 }
 
 func (d *routeDetail) catchAllNotes() []ui.Note {
-	if !isCatchAll(d.Route) || d.Service == "" {
+	if !isCatchAll(d.Route) || d.Service == "" || d.instancesCover.From.After(d.Covered.From) {
 		return nil
 	}
 	var everyRoute float64

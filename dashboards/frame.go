@@ -102,10 +102,11 @@ func (r *request) scopePickers() []ui.Picker {
 		if r.inEnvironment(service.Environment) {
 			services.Options = append(services.Options, service.Name)
 			if service.Name == r.scope.Service && r.name != "compare" {
-				versions.Options = newestVersions(service.Versions)
+				versions.Options = append(versions.Options, service.Versions...)
 			}
 		}
 	}
+	versions.Options = newestVersions(versions.Options)
 	for _, picker := range []*ui.Picker{&services, &environments, &versions} {
 		if picker.Value != "" && !slices.Contains(picker.Options, picker.Value) {
 			picker.Options = append(picker.Options, picker.Value)

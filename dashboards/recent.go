@@ -36,7 +36,7 @@ func (a *recentAnswers) load(r *request) (answer, error) {
 		return kept, nil
 	}
 	found, err := r.load()
-	if err == nil {
+	if o, ok := found.(*overview); err == nil && (!ok || o.without != analysing) {
 		a.keep(subject.With(), found, min(refreshFor(r.scope.To.Sub(r.scope.From))/2, longestKept))
 	}
 	return found, err

@@ -107,3 +107,21 @@ func TestSortingReusesWhatThePageJustLoaded(t *testing.T) {
 		requests("at the next refresh", "", "3")
 	})
 }
+
+func TestASmallCatchAllGetsNoAdviceOverAYear(t *testing.T) {
+	var windows []*timing.Window
+	for days := 360; days >= 0; days -= 10 {
+		at := ago(1).Add(-time.Duration(days) * day)
+		windows = append(windows, serving("api", map[string]time.Duration{"GET /": 20 * ms, "GET /inbox": 80 * ms}).Windows(at, at.Add(time.Minute))...)
+	}
+	if page := siteOf(t, windows).text("/route?service=api&route=GET+/&since=365d"); strings.Contains(page, "many routes in one") {
+		t.Error("a route with a fifth of the time is said to have most of it")
+	}
+}
+
+func TestEveryEnvironmentOffersItsVersions(t *testing.T) {
+	production, staging := simple("v1", 50*ms, 1), simple("v2", 50*ms, 1)
+	staging.Environment = "staging"
+	s := siteOf(t, production.Windows(ago(1), now), staging.Windows(ago(1), now))
+	s.shows("/routes?service=api&environment=*", `<option value="v1"`, `<option value="v2"`)
+}
